@@ -1,0 +1,1 @@
+"""Encoders, their released weights, their kernels and their pre-training objectives."""

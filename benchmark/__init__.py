@@ -1,0 +1,33 @@
+"""The public Python interface. Names load on first use, so that `--help` never waits for torch."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "run": "runner",
+    "predict": "prediction",
+    "pretrain": "pretraining",
+    "leaderboard": "reporting.leaderboard",
+    "create_backbone": "core.loading",
+    "register_backbone": "core.registry",
+    "register_dataset": "core.registry",
+    "register_method": "core.registry",
+    "Backbone": "core.backbone",
+    "BenchmarkError": "core.errors",
+    "DataRequest": "core.data",
+    "Dataset": "core.data",
+    "Layer": "core.sites",
+    "LayerShape": "core.sites",
+    "Method": "core.method",
+    "Split": "core.data",
+    "Task": "core.data",
+    "VirtualNodes": "core.sites",
+    "Weights": "core.weights",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,49 @@
+"""Where files are kept, how they are identified, and how they are written without ever being half there."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+
+def cache_folder() -> Path:
+    """The home of downloads and prepared data."""
+    return Path(os.environ.get("GRAPHPROMPT_CACHE") or user_cache_path("graphprompt-bench"))
+
+
+@contextmanager
+def atomic_path(target: Path) -> Iterator[Path]:
+    """A path to write to, which takes the target's place only if the block succeeds."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        yield draft
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(target: Path, text: str) -> None:
+    with atomic_path(target) as draft:
+        draft.write_text(text, encoding="utf-8", newline="")
+
+
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
+    """A file's hash. `git-blob` gives its git object id, the only hash some releases have."""
+    header = b"blob %d\0" % path.stat().st_size
+    hasher = hashlib.sha1(header) if algorithm == "git-blob" else hashlib.new(algorithm)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hasher).hexdigest()
+
+
+def value_digest(value: Any) -> str:
+    """The SHA-256 of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""Prompting methods, one a file. Importing a file registers its method."""
