@@ -1,0 +1,1 @@
+"""Image datasets: users' folders, the offline digits, and ten public sets."""
