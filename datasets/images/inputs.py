@@ -103,7 +103,7 @@ class ImageFiles(ImageInputs):
 
 
 class ImageArray(ImageInputs):
-    """Small images held as uint8 (N, H, W, 3) or (N, H, W). If not `croppable`, every view shows all of one."""
+    """Small images held as uint8 (N, H, W, 3) or (N, H, W). Unless `croppable`, they are shown whole."""
 
     def __init__(self, pixels: np.ndarray, croppable: bool = True) -> None:
         self.pixels = pixels

@@ -104,7 +104,6 @@ class Zip(Source):
             raise BenchmarkError(f"{path} needs a password. Unpack it and give the folder.")
 
     def _connect(self) -> None:
-        self._process, self._lock = os.getpid(), threading.Lock()
         try:
             try:  # macOS writes UTF-8 names without marking them so.
                 self._archive = ZipFile(self.path, metadata_encoding="utf-8")
@@ -112,6 +111,7 @@ class Zip(Source):
                 self._archive = ZipFile(self.path)
         except (BadZipFile, OSError, ValueError, NotImplementedError) as error:
             raise BenchmarkError(f"{self.path} is not a readable zip ({first_line(error)}).") from error
+        self._lock, self._process = threading.Lock(), os.getpid()
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return Zip, (self.path,)

@@ -1,0 +1,100 @@
+"""Gets, checks and splits a public set, and registers each under its name."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from graphprompt_bench.benchmark.core.console import say
+from graphprompt_bench.benchmark.core.data import DataRequest, Dataset, Split, Task
+from graphprompt_bench.benchmark.core.errors import BenchmarkError, UnavailableError, first_line
+from graphprompt_bench.benchmark.core.registry import register_dataset
+from graphprompt_bench.benchmark.core.storage import value_digest
+from graphprompt_bench.datasets.archives import unpack
+from graphprompt_bench.datasets.images.checking import checked_digest
+from graphprompt_bench.datasets.images.groups import hold_out_groups, number_groups
+from graphprompt_bench.datasets.images.inputs import ImageArray, ImageFiles, ImageInputs
+from graphprompt_bench.datasets.images.listings import Listing, Part
+from graphprompt_bench.datasets.images.releases import RELEASES, Download, Release
+from graphprompt_bench.datasets.images.sources import Folder
+from graphprompt_bench.datasets.splits import hold_out
+
+
+def load_named(name: str, request: DataRequest) -> Dataset:
+    release = RELEASES[name]
+    folder = request.root.absolute() / release.folder
+    for download in release.downloads:
+        _obtain(download, folder, request.offline)
+
+    try:
+        listing = release.read(folder)
+        parts = [part for part in (listing.train, listing.val, listing.test) if part]
+        labels = np.concatenate([part.labels for part in parts]).astype(np.int64)
+        _compare_with_published(listing, labels, release)
+    except Exception as error:  # The readers are mostly other libraries', and fail in their own ways.
+        # torchvision goes on to advise an argument that our users do not have.
+        reason = first_line(error).partition(". You can use download")[0]
+        paths = ", ".join(str(path) for download in release.downloads for path in _paths(download, folder))
+        raise BenchmarkError(f"Cannot read {name} as published ({reason}). Check {paths}.") from error
+
+    inputs, content = _inputs(parts, folder, release)
+    digest = value_digest([content, labels.tolist()])
+    split = _split(listing, labels, release)
+    return Dataset(name, Task("multiclass", tuple(listing.classes)), inputs, labels, split, digest)
+
+
+def _paths(download: Download, folder: Path) -> list[Path]:
+    return [folder / name for name in download.unpacks or [download.remote.filename]]
+
+
+def _obtain(download: Download, folder: Path, offline: bool) -> None:
+    if all(path.exists() for path in _paths(download, folder)):
+        return
+    filename = download.remote.filename
+    if download.page and not (folder / filename).exists():
+        raise UnavailableError(f"{filename} is missing. Request it at {download.page} and put it in {folder}")
+    file = download.remote.fetch(folder, offline)
+    if download.unpacks:
+        say(f"Unpacking {filename}")
+        unpack(file, folder, download.unpacks)
+
+
+def _compare_with_published(listing: Listing, labels: np.ndarray, release: Release) -> None:
+    train, val, test = release.sizes
+    counts = {
+        "classes": (len(listing.classes), release.classes),
+        "training images": (len(listing.train.labels), train if listing.val else train + val),
+        "validation images": (len(listing.val.labels) if listing.val else val, val),
+        "test images": (len(listing.test.labels), test),
+    }
+    for what, (found, published) in counts.items():
+        if found != published:
+            raise ValueError(f"it has {found:,} {what}, not {published:,}")
+    if labels.min() < 0 or labels.max() >= release.classes:
+        raise ValueError("a label is not one of its classes")
+
+
+def _inputs(parts: list[Part], folder: Path, release: Release) -> tuple[ImageInputs, object]:
+    """The images, and something short that identifies their content."""
+    if isinstance(parts[0].images, np.ndarray):
+        pixels = np.concatenate([np.asarray(part.images) for part in parts])
+        return ImageArray(pixels), [download.md5 for download in release.downloads]
+    names = [str(path.relative_to(folder)) for part in parts for path in part.images]
+    files = ImageFiles(Folder(folder), names)
+    return files, checked_digest(files)
+
+
+def _split(listing: Listing, labels: np.ndarray, release: Release) -> Split:
+    """The seed is fixed, so that everyone's validation part is the same."""
+    train, val, _ = release.sizes
+    known, test = np.split(np.arange(len(labels)), [train + val])
+    if listing.val:
+        return Split("official", known[:train], known[train:], test)
+    if listing.tracks:
+        kept, drawn = hold_out_groups(known, labels, number_groups(listing.tracks), val / len(known), seed=0)
+        return Split("official test, val by track", kept, drawn, test)
+    return Split("official test", *hold_out(known, labels[known], val, seed=0), test)
+
+
+for _name in RELEASES:
+    register_dataset(_name)(partial(load_named, _name))
