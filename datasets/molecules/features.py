@@ -59,19 +59,19 @@ def _featurise_chunk(smiles: Sequence[str], scaffolds: bool) -> tuple[dict[str, 
             molecule = Chem.MolFromSmiles(text, parser) if text and text.isascii() else None
             if molecule is None:
                 continue
+            chiral, directed = "@" in text, "/" in text or "\\" in text or "|" in text
             # Every call into RDKit is slow, and GetAtoms() and GetBonds() make several for each item.
             atoms = list(map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms())))
             bonds = list(map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())))
             elements += map(Chem.Atom.GetAtomicNum, atoms)
-            chiralities += map(Chem.Atom.GetChiralTag, atoms) if "@" in text else [0] * len(atoms)
+            chiralities += map(Chem.Atom.GetChiralTag, atoms) if chiral else [0] * len(atoms)
             begins += map(Chem.Bond.GetBeginAtomIdx, bonds)
             ends += map(Chem.Bond.GetEndAtomIdx, bonds)
             types += map(Chem.Bond.GetBondType, bonds)
-            directed = "/" in text or "\\" in text or "|" in text
             directions += map(Chem.Bond.GetBondDir, bonds) if directed else [0] * len(bonds)
             sizes[row] = len(atoms), 2 * len(bonds)
             if scaffolds:
-                cores.append(_scaffold(molecule))
+                cores.append(_scaffold(molecule, has_stereo=chiral or directed))
 
     # `*` has atomic number 0, and takes the spare row between the last element and the mask token.
     atom_rows = (np.array(elements, np.int16) - 1) % (_LAST_ELEMENT + 1)
@@ -93,10 +93,13 @@ def _recode(values: list[int], rows: dict[int, int]) -> np.ndarray:
     return table[np.frombuffer(bytes(values), np.uint8)]
 
 
-def _scaffold(molecule: Any) -> str:
+def _scaffold(molecule: Any, has_stereo: bool) -> str:
     """The Murcko scaffold with its chirality. Molecules without a ring share the empty one."""
     from rdkit import Chem
 
+    if has_stereo:
+        # A scaffold's stereo marks depend on the order of the atoms, so that order is made canonical first.
+        molecule = Chem.MolFromSmiles(Chem.MolToSmiles(molecule)) or molecule
     core = Chem.MurckoDecompose(molecule)
     core.ClearComputedProps()
     core.UpdatePropertyCache(strict=False)

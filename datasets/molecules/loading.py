@@ -63,9 +63,8 @@ def build_dataset(name: str, table: Table, options: DataOptions) -> Dataset:
 
 def _report_unparsable(table: Table, column: str, molecules: Molecules) -> list[int]:
     if not len(molecules.rows):
-        raise BenchmarkError(
-            f"{table.source} has no valid SMILES in column {column!r}. Name another with --set smiles_column=NAME."
-        )
+        advice = "Name another with --set smiles_column=NAME."
+        raise BenchmarkError(f"{table.source} has no valid SMILES in column {column!r}. {advice}")
     return _report_rows(table, np.delete(table.row_numbers, molecules.rows), "with unparsable SMILES")
 
 

@@ -82,7 +82,7 @@ def _members(parts: np.ndarray) -> list[np.ndarray]:
 
 
 def _strata(task: Task, labels: np.ndarray) -> np.ndarray:
-    """What a random draw keeps in proportion: the classes, or rows with a positive, without, and unlabelled."""
+    """What a draw keeps in proportion: the classes, or else positive, negative and unlabelled rows."""
     if task.kind == "multiclass":
         return labels
     positive = (labels == 1).any(axis=1) & (task.kind == "multilabel")

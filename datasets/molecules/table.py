@@ -87,7 +87,7 @@ def read_table(path: Path, smiles_column: str | None = None) -> Table:
     if any("".join(column).strip() for column in cells[len(names) :]):
         row = next(number for number in numbers if "".join(records[number][len(names) :]).strip()) + 1
         raise BenchmarkError(
-            f"{path.name}, row {row}: more cells than the header has names. Quote cells that hold {delimiter!r}."
+            f"{path.name}, row {row}: more cells than the header has. Quote cells that hold {delimiter!r}."
         )
     columns = dict(zip_longest(names, cells[: len(names)], fillvalue=("",) * len(numbers)))
     return Table(path.name, delimiter, columns, np.array(numbers) + 1)  # type: ignore[arg-type]
