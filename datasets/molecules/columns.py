@@ -19,7 +19,8 @@ _PLACEHOLDERS = {"none", "nd", "n.d.", ".", "-", "--", "\N{EN DASH}", "\N{EM DAS
 _TRUTHS = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
 _OPPOSITES = [("negative", "positive"), ("neg", "pos"), ("decoy", "active")]
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?")
-_QUANTITY = re.compile(r"[^\w]*\d")
+_QUANTITY = re.compile(r"\W*\d")
+_DATE_OR_CAS = re.compile(r"\d+([-/. ])(\d{1,2}|[a-z]{3,})\1\d+")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 _LABEL_NAME = re.compile(r"labels?|targets?|class|y", re.IGNORECASE)
 _ID_NAME = re.compile(
@@ -85,8 +86,10 @@ class Column:
         if self.is_numeric:
             return "numbers"
         words = set(self.texts.values())
-        if named_as_id or words <= PARTS.keys() or self.is_measured:
+        if named_as_id or words <= PARTS.keys() or all(map(_DATE_OR_CAS.match, words)):
             return "other"
+        if self.is_measured:
+            return "numbers"
         if len(words) == 2 and _negative_of(*sorted(words)):
             return "binary"
         return "classes" if 2 <= len(words) <= filled / 2 else "other"

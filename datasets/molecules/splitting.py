@@ -53,11 +53,12 @@ def scaffold_split(scaffolds: np.ndarray) -> Split:
     )
     parts = np.full(len(sizes), TEST)
     train = val = 0
-    for group in np.lexsort((firsts, sizes))[::-1]:
-        if train + sizes[group] <= 0.8 * len(scaffolds):
-            parts[group], train = TRAIN, train + sizes[group]
-        elif train + val + sizes[group] <= 0.9 * len(scaffolds):
-            parts[group], val = VAL, val + sizes[group]
+    order = np.lexsort((firsts, sizes))[::-1]
+    for group, size in zip(order.tolist(), sizes[order].tolist(), strict=True):
+        if train + size <= 0.8 * len(scaffolds):
+            parts[group], train = TRAIN, train + size
+        elif train + val + size <= 0.9 * len(scaffolds):
+            parts[group], val = VAL, val + size
     return Split("scaffold", *_members(parts[groups]))
 
 

@@ -8,7 +8,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, islice, zip_longest
+from itertools import chain, compress, islice, zip_longest
 from pathlib import Path
 from typing import Self
 
@@ -22,7 +22,7 @@ Row = Sequence[str]
 _HEAD = 200
 _SMILES_NAME = re.compile(r"((canonical|isomeric)[ _]?)?smiles?|smi|mol|molecule|structure", re.IGNORECASE)
 _ATOM = r"\[[^][\s,;]+\]|Cl|Br|[BCNOPSFIbcnops*]"
-_SMILES_TOKENS = re.compile(rf"(?:{_ATOM})(?:{_ATOM}|[-=#$:/\\.()%\d<>~])*(?: \|.*\|)?")
+_SMILES_TOKENS = re.compile(rf"(?:{_ATOM})(?:{_ATOM}|[-=#$:/\\.()%\d<>~])*(?<![-.])(?: \|.*\|)?")
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def read_table(path: Path, smiles_column: str | None = None) -> Table:
         raise BenchmarkError(f"{path} has no rows of data.")
     if len(records) < len(lines):
         _check_quotes(path, records, delimiter)
-    cells = list(zip_longest(*(records[number] for number in numbers), fillvalue=""))
+    cells = _transposed([records[number] for number in numbers])
     if header is None:
         names = [f"column {position + 1}" for position in range(len(cells))]
     else:
@@ -96,11 +96,11 @@ def read_table(path: Path, smiles_column: str | None = None) -> Table:
 def find_smiles_column(table: Table, requested: str | None) -> str:
     if requested is not None:
         return table.find(requested)
-    found = [name for name in table.columns if name.casefold() == "smiles"]
+    found = [name for name in table.columns if name.casefold() == "smiles" or len(table.columns) == 1]
     if not found:
         found = [name for name, cells in table.columns.items() if holds_smiles(cells)]
         named = [name for name in found if "smiles" in name.casefold() or _SMILES_NAME.fullmatch(name)]
-        found = named or found
+        found = named or found or list(filter(_SMILES_NAME.fullmatch, table.columns))
     if len(found) == 1:
         return found[0]
     problem = f"SMILES in several columns ({listing(found)})"
@@ -134,6 +134,14 @@ def _stripped(cells: Iterable[str]) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
+def _transposed(rows: Sequence[Row]) -> list[Row]:
+    """The columns, with short rows padded. One flat list is several times faster than `zip`."""
+    width = max(map(len, rows))
+    padded = (row if len(row) == width else (*row, *[""] * (width - len(row))) for row in rows)
+    cells = list(chain.from_iterable(padded))
+    return [cells[position::width] for position in range(width)]
+
+
 def _delimiter(lines: list[str]) -> str:
     """The delimiter that leaves a whole SMILES in the most rows."""
 
@@ -151,10 +159,11 @@ def _delimiter(lines: list[str]) -> str:
 def _header_position(rows: list[Row], smiles_column: str | None) -> int | None:
     """Which of the first rows names the columns. Rows above it are titles."""
     wanted = (smiles_column or "smiles").strip().casefold()
-    columns = list(zip_longest(*rows, fillvalue=""))
-    if not columns:
+    if not rows:
         return None
-    smiles = max(columns, key=lambda cells: sum(map(len, filter(_could_be_smiles, set(cells)))))
+    smiles = max(_transposed(rows), key=lambda cells: sum(map(len, filter(_could_be_smiles, set(cells)))))
+    if wanted in (folded := [cell.casefold() for cell in smiles]):
+        return folded.index(wanted)
     first_molecule = next((n for n, cell in enumerate(smiles) if _SMILES_TOKENS.fullmatch(cell)), len(rows))
     width = Counter(map(len, rows)).most_common(1)[0][0]
 

@@ -1,0 +1,112 @@
+"""Protein function prediction on ego networks of protein interactions (Hu et al., 2020)."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import IO
+from zipfile import ZipFile
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graphprompt_bench.benchmark.core.data import DataRequest, Dataset, Split, Task
+from graphprompt_bench.benchmark.core.download import Remote
+from graphprompt_bench.benchmark.core.errors import BenchmarkError, first_line
+from graphprompt_bench.benchmark.core.graphs import PackedGraphs
+from graphprompt_bench.benchmark.core.registry import register_dataset
+from graphprompt_bench.benchmark.core.storage import file_digest
+from graphprompt_bench.datasets.molecules.cache import Arrays, arrays_digest, cached_arrays
+
+ARCHIVE = Remote("https://snap.stanford.edu/gnn-pretrain/data/bio_dataset.zip")
+MEMBER = "dataset/supervised/processed/geometric_data_processed.pt"
+FORMAT = 1  # of the cached arrays
+TARGETS = 40
+HUMAN = 9606
+TRAINING_SPECIES = (3702, 6239, 511145, 7227, 10090, 4932, 7955)
+SPLIT_SEED = 42
+
+
+class _Fields:
+    """Takes the place of PyG 1's `Data` while unpickling, and only holds attributes."""
+
+
+@register_dataset("ppi")
+def load_ppi(request: DataRequest) -> Dataset:
+    """40 fine-grained functions of each network's centre. Trained on seven species and tested on humans."""
+    source = _find_or_fetch(request)
+    arrays = cached_arrays(f"ppi-{FORMAT}-{file_digest(source)}", lambda: _convert(source))
+    x = np.ones((arrays["node_ptr"][-1], 1), np.uint8)
+    parts = [arrays[name] for name in ("edges", "edge_attr", "node_ptr", "edge_ptr", "centres")]
+    labels = arrays["labels"].astype(np.float32)
+    task = Task("multilabel", tuple(f"function_{number}" for number in range(TARGETS)))
+    graphs = PackedGraphs("protein", x, *parts)
+    return Dataset(
+        "ppi", task, graphs, labels, _species_split(arrays["species"]), arrays_digest(*parts, labels)
+    )
+
+
+def _species_split(species: np.ndarray) -> Split:
+    train, val = _shuffle_and_cut(np.flatnonzero(np.isin(species, TRAINING_SPECIES)), 0.85, 0.15)
+    # Supervised pre-training saw the first half of the human proteins, so only the second is a fair test.
+    _easy, hard = _shuffle_and_cut(np.flatnonzero(species == HUMAN), 0.5, 0.5)
+    return Split("species", train, val, hard)
+
+
+def _shuffle_and_cut(samples: np.ndarray, first: float, second: float) -> tuple[np.ndarray, np.ndarray]:
+    """Both sizes are rounded down, as in the source, so one sample may be in neither part."""
+    order = list(range(len(samples)))
+    random.Random(SPLIT_SEED).shuffle(order)
+    cut, size = int(first * len(samples)), int(second * len(samples))
+    return samples[order[:cut]], samples[order[cut : cut + size]]
+
+
+def _find_or_fetch(request: DataRequest) -> Path:
+    home = request.root / "ppi"
+    for folder in home, request.root:
+        for name in ARCHIVE.filename, MEMBER, f"bio_dataset/{MEMBER}", Path(MEMBER).name:
+            if (folder / name).is_file():
+                return folder / name
+    return ARCHIVE.fetch(home, request.offline)
+
+
+@contextmanager
+def _open(source: Path) -> Iterator[IO[bytes]]:
+    if source.suffix == ".zip":
+        with ZipFile(source) as archive, archive.open(MEMBER) as file:
+            yield file
+    else:
+        with source.open("rb") as file:
+            yield file
+
+
+def _convert(source: Path) -> Arrays:
+    allowed = torch.serialization.safe_globals([(_Fields, "torch_geometric.data.data.Data")])
+    try:
+        with _open(source) as file, allowed:
+            data, slices = torch.load(file, map_location="cpu", weights_only=True)
+        # Importing PyG allows today's `Data` too, which refuses attribute access to old fields.
+        return _pack(vars(data), slices)
+    except UnpicklingError as error:
+        raise BenchmarkError(
+            f"{source} holds more than graphs and was not loaded. Get {ARCHIVE.url}"
+        ) from error
+    except Exception as error:  # a damaged archive or pickle can raise nearly anything
+        raise BenchmarkError(f"Could not read {source} ({first_line(error)}). Get {ARCHIVE.url}") from error
+
+
+def _pack(fields: dict[str, Tensor], slices: dict[str, Tensor]) -> Arrays:
+    node_ptr = slices["x"].numpy()
+    node_type = np.min_scalar_type(np.diff(node_ptr).max())
+    return {
+        # PyG 1 aggregated at the first row of `edge_index`, so the second row holds the senders.
+        "edges": np.ascontiguousarray(fields["edge_index"].numpy()[::-1].T, node_type),
+        "edge_attr": fields["edge_attr"].numpy().astype(np.uint8),
+        "node_ptr": node_ptr,
+        "edge_ptr": slices["edge_index"].numpy(),
+        "centres": fields["center_node_idx"].numpy().astype(node_type),
+        "labels": fields["go_target_downstream"].numpy().astype(np.uint8).reshape(len(node_ptr) - 1, TARGETS),
+        "species": fields["species_id"].numpy(),
+    }
