@@ -14,7 +14,7 @@ from graphprompt_bench.datasets.molecules.cache import Arrays, cached_arrays
 from graphprompt_bench.datasets.molecules.features import featurise
 
 # Raise this when the features change. RDKit's version is not in the key, so a cache works without RDKit.
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
