@@ -52,7 +52,9 @@ class Remote:
                 if not target.exists():
                     self._download(target)
         except (OSError, HTTPException) as error:
-            raise UnavailableError(f"Could not get {self.filename} ({first_line(error)}). {advice}") from error
+            raise UnavailableError(
+                f"Could not get {self.filename} ({first_line(error)}). {advice}"
+            ) from error
         return target
 
     def _download(self, target: Path) -> None:

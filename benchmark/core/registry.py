@@ -1,4 +1,4 @@
-"""Names for methods, backbones and datasets, and the decorators that add them."""
+"""Names for methods, backbones, datasets and pre-training objectives, and the decorators that add them."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from graphprompt_bench.benchmark.core.backbone import Backbone
     from graphprompt_bench.benchmark.core.data import DataRequest, Dataset
     from graphprompt_bench.benchmark.core.method import Method
+    from graphprompt_bench.benchmark.core.objective import Objective
 
 Entry = TypeVar("Entry", bound=Callable[..., Any])
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
@@ -83,7 +84,9 @@ def _import_installed_plugins() -> None:
 METHODS: Registry[type[Method]] = Registry("method", "graphprompt_bench.methods")
 BACKBONES: Registry[type[Backbone]] = Registry("backbone", "graphprompt_bench.backbones")
 DATASETS: Registry[Callable[[DataRequest], Dataset]] = Registry("dataset", "graphprompt_bench.datasets")
+OBJECTIVES: Registry[type[Objective]] = Registry("objective", "graphprompt_bench.backbones.objectives")
 
 register_method = METHODS.register
 register_backbone = BACKBONES.register
 register_dataset = DATASETS.register
+register_objective = OBJECTIVES.register

@@ -17,6 +17,10 @@ def cache_folder() -> Path:
     return Path(os.environ.get("GRAPHPROMPT_CACHE") or user_cache_path("graphprompt-bench"))
 
 
+def data_folder(chosen: str | Path | None) -> Path:
+    return Path(chosen).expanduser() if chosen else cache_folder() / "data"
+
+
 @contextmanager
 def atomic_path(target: Path) -> Iterator[Path]:
     """A path to write to, which takes the target's place only if the block succeeds."""

@@ -2,4 +2,5 @@
 
 from pathlib import Path
 
-ORACLES = Path(__file__).parent.parent / "oracles"
+REPOSITORY = Path(__file__).resolve().parents[2]
+ORACLES = REPOSITORY / "tests" / "oracles"

@@ -1,0 +1,1 @@
+"""The molecular and protein encoders of Hu et al. (2020)."""

@@ -1,0 +1,130 @@
+"""Hu et al.'s four convolutions. Attribute names are those of the released checkpoints."""
+
+from typing import Any, ClassVar
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from graphprompt_bench.backbones.folding import linear_with_norm
+from graphprompt_bench.backbones.gnn.topology import Topology, Weighting
+from graphprompt_bench.benchmark.core.data import Modality
+from graphprompt_bench.benchmark.core.heads import BatchNorm
+
+BOND_TYPES, BOND_DIRECTIONS, SELF_LOOP_BOND = 6, 3, 4
+RELATIONS, SELF_LOOP_RELATION = 9, 7
+Heard = tuple[Tensor, Tensor] | None  # which nodes hear which virtual nodes, and the latter's features
+
+
+def embedding(rows: int, width: int) -> nn.Embedding:
+    return nn.Embedding.from_pretrained(nn.init.xavier_uniform_(torch.empty(rows, width)), freeze=False)
+
+
+def edge_features(modality: Modality, edge_attr: Tensor, node_count: int) -> Tensor:
+    """Rows for the edges and then the self-loops, which give embeddings when multiplied by `edge_table`."""
+    if modality == "protein":
+        loop = torch.arange(RELATIONS, device=edge_attr.device) == SELF_LOOP_RELATION
+        return F.pad(torch.cat([edge_attr, loop.expand(node_count, -1)]), (0, 1), value=1)
+    types = F.pad(edge_attr[:, :1], (0, 0, 0, node_count), value=SELF_LOOP_BOND)
+    directions = F.pad(edge_attr[:, 1:], (0, 0, 0, node_count))
+    columns = torch.arange(BOND_TYPES + BOND_DIRECTIONS, device=edge_attr.device)
+    return (columns == types) | (columns == directions + BOND_TYPES)
+
+
+class Convolution(nn.Module):
+    """A layer in two halves. `finish` is affine on each node, so pooling may come between them."""
+
+    weighting: ClassVar[Weighting] = "sum"
+
+    def __init__(self, modality: Modality, edge_width: int) -> None:
+        super().__init__()
+        self.modality = modality
+        if modality == "protein":
+            self.edge_encoder = nn.Linear(RELATIONS, edge_width)
+        else:
+            self.edge_embedding1 = embedding(BOND_TYPES, edge_width)
+            self.edge_embedding2 = embedding(BOND_DIRECTIONS, edge_width)
+
+    def edge_table(self) -> Tensor:
+        if self.modality == "protein":
+            return torch.cat([self.edge_encoder.weight.T, self.edge_encoder.bias[None]])
+        return torch.cat([self.edge_embedding1.weight, self.edge_embedding2.weight])
+
+    def mix(self, nodes: Tensor, topology: Topology, heard: Heard) -> Tensor:
+        """Gathers messages. A virtual node weighs as much as a self-loop, and changes no degree."""
+        raise NotImplementedError
+
+    def finish(self, mixed: Tensor, norm: Any) -> Tensor:
+        return mixed if norm is None else norm(mixed)
+
+
+class GINConv(Convolution):
+    def __init__(self, modality: Modality, width: int) -> None:
+        super().__init__(modality, width)
+        hidden: list[nn.Module] = [nn.Linear(width, 2 * width)]
+        if modality == "protein":
+            hidden = [nn.Linear(2 * width, 2 * width), BatchNorm(2 * width)]
+        self.mlp: Any = nn.Sequential(*hidden, nn.ReLU(), nn.Linear(2 * width, width))
+
+    def mix(self, nodes: Tensor, topology: Topology, heard: Heard) -> Tensor:
+        total = topology.adjacency @ nodes
+        if heard is not None:
+            total = torch.addmm(total, *heard)
+        if self.modality == "protein":
+            both = torch.cat([total, topology.edge_totals @ self.edge_table()], dim=1)
+            return linear_with_norm(both, self.mlp[0], self.mlp[1]).relu_()
+        return self.mlp[0](torch.addmm(total, topology.edge_totals, self.edge_table())).relu_()
+
+    def finish(self, mixed: Tensor, norm: Any) -> Tensor:
+        return linear_with_norm(mixed, self.mlp[-1], norm)
+
+
+class GCNConv(Convolution):
+    weighting: ClassVar[Weighting] = "symmetric"
+
+    def __init__(self, modality: Modality, width: int) -> None:
+        super().__init__(modality, width)
+        self.linear = nn.Linear(width, width)
+
+    def mix(self, nodes: Tensor, topology: Topology, heard: Heard) -> Tensor:
+        total = torch.addmm(topology.adjacency @ self.linear(nodes), topology.edge_totals, self.edge_table())
+        if heard is None:
+            return total
+        return torch.addmm(total, heard[0] / topology.degrees, F.linear(heard[1], self.linear.weight))
+
+
+class SAGEConv(GCNConv):
+    weighting: ClassVar[Weighting] = "mean"
+
+    def mix(self, nodes: Tensor, topology: Topology, heard: Heard) -> Tensor:
+        return F.normalize(super().mix(nodes, topology, heard), dim=1)
+
+
+class GATConv(Convolution):
+    heads = 2
+
+    def __init__(self, modality: Modality, width: int) -> None:
+        super().__init__(modality, self.heads * width)
+        self.weight_linear = nn.Linear(width, self.heads * width)
+        self.att = nn.Parameter(nn.init.xavier_uniform_(torch.empty(self.heads, 2 * width))[None])
+        self.bias = nn.Parameter(torch.zeros(width))
+
+    def mix(self, nodes: Tensor, topology: Topology, heard: Heard) -> Tensor:
+        from torch_geometric.utils import softmax
+
+        senders, receivers, edges = topology.senders, topology.receivers, topology.edge_features
+        projected = self.weight_linear(nodes).unflatten(1, (self.heads, -1))
+        table = self.edge_table().unflatten(1, (self.heads, -1))
+        own, other = self.att.chunk(2, dim=2)
+        # A score is linear in the receiver, the sender and the edge, so each part is computed once.
+        scores = (projected * own).sum(2).index_select(0, receivers)
+        scores = scores + (projected * other).sum(2).index_select(0, senders)
+        scores = F.leaky_relu(scores + edges @ (table * other).sum(2), 0.2)
+        attention = softmax(scores, receivers, num_nodes=len(nodes))[..., None] / self.heads
+        from_nodes = (projected.index_select(0, senders) * attention).sum(1)
+        from_edges = (edges[..., None] * attention.mT).flatten(1) @ table.flatten(0, 1)
+        total = self.bias.expand_as(nodes).index_add(0, receivers, from_nodes + from_edges)
+        if heard is None:
+            return total
+        virtual = F.linear(heard[1], self.weight_linear.weight).unflatten(1, (self.heads, -1)).mean(1)
+        return torch.addmm(total, heard[0] / topology.degrees, virtual)

@@ -1,0 +1,48 @@
+"""Weighted sums over a graph's edges."""
+
+from functools import cached_property
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+class SparseMatrix:
+    """A fixed matrix with `weights` at (`rows`, `columns`), to multiply node features by."""
+
+    def __init__(self, rows: Tensor, columns: Tensor, weights: Tensor, shape: tuple[int, int]) -> None:
+        self.rows, self.columns, self.weights, self.shape = rows, columns, weights, shape
+
+    def __matmul__(self, values: Tensor) -> Tensor:
+        # Stacked seeds run under vmap, which only the portable form supports.
+        if values.is_cpu and not torch._C._are_functorch_transforms_active():
+            return _Product.apply(values, self)
+        products = values.index_select(0, self.columns) * self.weights[:, None]
+        return products.new_zeros(self.shape[0], values.shape[1]).index_add(0, self.rows, products)
+
+    @cached_property
+    def transposed(self) -> "SparseMatrix":
+        return SparseMatrix(self.columns, self.rows, self.weights, (self.shape[1], self.shape[0]))
+
+    @cached_property
+    def by_row(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Columns and weights in row order, and where each row starts."""
+        rows, order = self.rows.sort(stable=True)
+        return self.columns[order], self.weights[order], torch.searchsorted(rows, torch.arange(self.shape[0]))
+
+
+class _Product(torch.autograd.Function):
+    """`embedding_bag` is the CPU's fastest sparse product. Its own backward pass sorts at every call."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, matrix: SparseMatrix) -> Tensor:
+        ctx.matrix = matrix
+        columns, weights, starts = matrix.by_row
+        return F.embedding_bag(
+            columns, values.detach().contiguous(), starts, mode="sum", per_sample_weights=weights
+        )
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return ctx.matrix.transposed @ gradient, None

@@ -1,0 +1,1 @@
+"""Pyramid ViG (Han et al., 2022)."""

@@ -1,0 +1,108 @@
+"""Pyramid ViG in its four sizes, and their released weights."""
+
+from typing import Any, ClassVar, Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from graphprompt_bench.backbones.folding import linear_with_norm
+from graphprompt_bench.backbones.vig.blocks import Block, ConvNorm, Downsample, Stem
+from graphprompt_bench.backbones.vig.positions import resize_grid
+from graphprompt_bench.benchmark.core.backbone import ImageBackbone
+from graphprompt_bench.benchmark.core.data import Modality
+from graphprompt_bench.benchmark.core.download import Remote
+from graphprompt_bench.benchmark.core.registry import register_backbone
+from graphprompt_bench.benchmark.core.sites import LayerShape, Prompt
+from graphprompt_bench.benchmark.core.weights import State, Weights
+
+RELEASES = "https://github.com/huawei-noah/Efficient-AI-Backbones/releases/download/pyramid-vig"
+SIDES_AT_224 = (56, 28, 14, 7)
+KEY_POOLING = (4, 2, 1, 1)
+DROP_PATH = 0.1
+
+
+class PyramidViG(ImageBackbone):
+    depths: ClassVar[tuple[int, ...]]
+    widths: ClassVar[tuple[int, ...]]
+
+    def __init__(self, modality: Modality = "image") -> None:
+        super().__init__(modality)
+        self.width = self.widths[-1]
+        self.pos_embed = nn.Parameter(torch.zeros(1, self.widths[0], SIDES_AT_224[0], SIDES_AT_224[0]))
+        self.stem = Stem(self.widths[0])
+        self.backbone = nn.ModuleList()
+        for stage, (depth, width) in enumerate(zip(self.depths, self.widths, strict=True)):
+            if stage:
+                self.backbone.append(Downsample(self.widths[stage - 1], width))
+            for index in range(sum(self.depths[:stage]), sum(self.depths[:stage]) + depth):
+                drop_path = DROP_PATH * index / (sum(self.depths) - 1)
+                self.backbone.append(Block(index, width, SIDES_AT_224[stage], KEY_POOLING[stage], drop_path))
+        self.reset_pretrained_head(1000)
+
+    @classmethod
+    def from_state(cls, state: State) -> tuple[Self, State]:
+        model = cls()
+        model.reset_pretrained_head(len(state.get("prediction.4.weight", ())))
+        # The architecture defines this table, so a checkpoint need not store it.
+        tables = {key: table for key, table in model.named_buffers() if key.endswith("relative_pos")}
+        return model, tables | state
+
+    @property
+    def layers(self) -> list[LayerShape]:
+        shapes = []
+        for stage, (depth, width) in enumerate(zip(self.depths, self.widths, strict=True)):
+            side = -(-self.image_size // (4 << stage))
+            shapes += [LayerShape(width, True, side, min(KEY_POOLING[stage], side))] * depth
+        return shapes
+
+    def encode(self, inputs: Tensor, prompt: Prompt) -> Tensor:
+        memo: dict[str, Any] = {}
+        grid = self.stem(prompt.pixels(inputs, memo).permute(0, 2, 3, 1).contiguous())
+        positions = resize_grid(self.pos_embed, (grid.shape[1], grid.shape[2])).permute(0, 2, 3, 1)
+        grid = prompt.embedded((grid + positions.contiguous()).flatten(1, 2)).view_as(grid)
+        for module in self.backbone:
+            grid = module.conv(grid) if isinstance(module, Downsample) else module(grid, prompt, memo)
+        return grid.mean((1, 2))
+
+    def reset_pretrained_head(self, classes: int) -> None:
+        self.pretrained_classes = classes
+        self.prediction = nn.ModuleList()
+        if classes:
+            self.prediction.extend([*ConvNorm(self.width, 1024), nn.GELU(), nn.Identity()])
+            self.prediction.append(nn.Conv2d(1024, classes, 1))
+
+    def pretrained_logits(self, features: Tensor) -> Tensor:
+        layers: list[Any] = list(self.prediction)
+        return linear_with_norm(F.gelu(linear_with_norm(features, *layers[:2])), layers[4], None)
+
+
+def _release(filename: str, data: str = "ImageNet-1k", crop_fraction: float = 0.9) -> Weights:
+    return Weights(Remote(f"{RELEASES}/{filename}"), data, "supervised", crop_fraction=crop_fraction)
+
+
+@register_backbone("vig_ti")
+class ViGTiny(PyramidViG):
+    depths, widths = (2, 2, 6, 2), (48, 96, 240, 384)
+    released: ClassVar = {"in1k": _release("pvig_ti_78.5.pth.tar")}
+
+
+@register_backbone("vig_s")
+class ViGSmall(PyramidViG):
+    depths, widths = (2, 2, 6, 2), (80, 160, 400, 640)
+    released: ClassVar = {"in1k": _release("pvig_s_82.1.pth.tar")}
+
+
+@register_backbone("vig_m")
+class ViGMedium(PyramidViG):
+    depths, widths = (2, 2, 16, 2), (96, 192, 384, 768)
+    released: ClassVar = {
+        "in21k": _release("pvig_m_im21k_90e.pth", "ImageNet-21k"),
+        "in1k": _release("pvig_m_83.1.pth.tar"),
+    }
+
+
+@register_backbone("vig_b")
+class ViGBase(PyramidViG):
+    depths, widths = (2, 2, 18, 2), (128, 256, 512, 1024)
+    released: ClassVar = {"in1k": _release("pvig_b_83.66.pth.tar", crop_fraction=0.95)}

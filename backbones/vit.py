@@ -1,0 +1,141 @@
+"""timm's ViT, read as message passing over a complete graph."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from graphprompt_bench.benchmark.core.backbone import ImageBackbone
+from graphprompt_bench.benchmark.core.data import Modality
+from graphprompt_bench.benchmark.core.registry import register_backbone
+from graphprompt_bench.benchmark.core.sites import Layer, LayerShape, Prompt
+from graphprompt_bench.benchmark.core.weights import HubFile, State, Weights
+
+
+class CompleteGraph(Layer):
+    """Every token is every token's neighbour. The class token is a real node, and virtual ones come last."""
+
+    def __init__(self, index: int, memo: dict[str, Any], real_tokens: int) -> None:
+        self.index, self.memo, self.real_tokens = index, memo, real_tokens
+
+    def neighbour_mean(self, values: Tensor, virtual_values: Tensor | None = None) -> Tensor:
+        total, count = values.sum(1, keepdim=True), values.shape[1]
+        if virtual_values is not None:
+            total, count = total + virtual_values.sum(-2, keepdim=True), count + virtual_values.shape[-2]
+        return (total / count).expand_as(values)
+
+    def pool(self, values: Tensor) -> Tensor:
+        return values.mean(1)
+
+    def on_real(self, site: Callable[[Tensor, Layer], Tensor], tokens: Tensor) -> Tensor:
+        if tokens.shape[1] == self.real_tokens:
+            return site(tokens, self)
+        real = tokens[:, : self.real_tokens]
+        changed = site(real, self)
+        return tokens if changed is real else torch.cat([changed, tokens[:, self.real_tokens :]], dim=1)
+
+
+class ViT(ImageBackbone):
+    architecture: ClassVar[str]
+
+    def __init__(self, modality: Modality = "image") -> None:
+        import timm
+
+        super().__init__(modality)
+        model: Any = timm.create_model(self.architecture, num_classes=0)
+        self.width = model.embed_dim
+        self.cls_token, self.pos_embed = model.cls_token, model.pos_embed
+        self.patch_embed, self.blocks, self.norm = model.patch_embed, model.blocks, model.norm
+        self.reset_pretrained_head(1000)
+
+    @classmethod
+    def from_state(cls, state: State) -> tuple[Self, State]:
+        model = cls()
+        model.reset_pretrained_head(len(state.get("head.weight", ())))
+        return model, state
+
+    @property
+    def layers(self) -> list[LayerShape]:
+        return [LayerShape(self.width, has_feed_forward=True)] * len(self.blocks)
+
+    def encode(self, inputs: Tensor, prompt: Prompt) -> Tensor:
+        memo: dict[str, Any] = {}
+        tokens = prompt.embedded(self._embed(prompt.pixels(inputs, memo)))
+        count = tokens.shape[1]
+        for index, block in enumerate(self.blocks):
+            graph = CompleteGraph(index, memo, count)
+            virtual = prompt.virtual_nodes(graph)
+            if virtual is not None:
+                tokens = torch.cat([tokens[:, :count], virtual.features.expand(len(tokens), -1, -1)], dim=1)
+            nodes = graph.on_real(prompt.nodes, block.norm1(tokens))
+            attended = _attend(block.attn, nodes, None if virtual is None else virtual.keys)
+            tokens = tokens + graph.on_real(prompt.update, attended)
+            tokens = tokens + graph.on_real(prompt.feed_forward, block.mlp(block.norm2(tokens)))
+        return self.norm(tokens[:, 0])
+
+    def _embed(self, images: Tensor) -> Tensor:
+        from timm.layers import resample_abs_pos_embed
+
+        patches = self.patch_embed.proj(images)
+        positions = resample_abs_pos_embed(self.pos_embed, list(patches.shape[2:]))
+        return (
+            torch.cat([self.cls_token.expand(len(images), -1, -1), patches.flatten(2).mT], dim=1) + positions
+        )
+
+    def reset_pretrained_head(self, classes: int) -> None:
+        self.pretrained_classes = classes
+        self.head = nn.Linear(self.width, classes) if classes else nn.Identity()
+
+    def pretrained_logits(self, features: Tensor) -> Tensor:
+        return self.head(features)
+
+
+def _attend(attention: Any, tokens: Tensor, extra_keys: Tensor | None) -> Tensor:
+    """timm's self-attention, with room for more keys, which are their own values."""
+    queries, keys, values = attention.qkv(tokens).chunk(3, dim=-1)
+    if extra_keys is not None:
+        extra = extra_keys.to(keys.dtype).expand(len(tokens), -1, -1)
+        keys, values = torch.cat([extra, keys], dim=1), torch.cat([extra, values], dim=1)
+    q, k, v = (
+        part.unflatten(2, (attention.num_heads, -1)).transpose(1, 2) for part in (queries, keys, values)
+    )
+    return attention.proj(F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2))
+
+
+def _on_hub(model: str, sha256: str | None = None) -> Weights:
+    data = "ImageNet-21k, then ImageNet-1k" if model.endswith("ft_in1k") else "ImageNet-21k"
+    return Weights(HubFile.of(f"timm/{model}", sha256 and f"sha256:{sha256}"), data, "supervised")
+
+
+@register_backbone("vit_ti")
+class ViTTiny(ViT):
+    architecture = "vit_tiny_patch16_224"
+    released: ClassVar = {
+        "augreg_in21k_ft_in1k": _on_hub(
+            f"{architecture}.augreg_in21k_ft_in1k",
+            "fecf81b492bd13ee7a5297cb74d1d417aac8bf7e1b7d96aed89c4691984587ed",
+        ),
+        "augreg_in21k": _on_hub(f"{architecture}.augreg_in21k"),
+    }
+
+
+@register_backbone("vit_s")
+class ViTSmall(ViT):
+    architecture = "vit_small_patch16_224"
+    released: ClassVar = {
+        "augreg_in21k": _on_hub(
+            f"{architecture}.augreg_in21k", "63a99b748a5685b179446b88068c779b1378017d091eaa4cf07c4a58ed32a76d"
+        )
+    }
+
+
+@register_backbone("vit_b")
+class ViTBase(ViT):
+    architecture = "vit_base_patch16_224"
+    released: ClassVar = {
+        "augreg_in21k": _on_hub(
+            f"{architecture}.augreg_in21k", "2d31bb5597c720912f8ea5e4f1de73909a6911798d78ae5d1b9d63a955fed049"
+        )
+    }

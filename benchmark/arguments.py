@@ -1,0 +1,82 @@
+"""The command line's grammar. It imports nothing heavy, so `--help` is instant."""
+
+from argparse import SUPPRESS, ArgumentParser, RawDescriptionHelpFormatter
+from typing import Any, NoReturn
+
+from graphprompt_bench.benchmark.core.errors import BenchmarkError
+
+COMMANDS = {
+    "run": "Train methods on frozen backbones and write a leaderboard (the default command).",
+    "list": "Show the methods, backbones and datasets, and which method runs on which backbone.",
+    "leaderboard": "Rebuild and print the leaderboard from a folder's run records.",
+    "predict": "Apply a saved run to new molecules or images.",
+    "pretrain": "Pre-train a backbone from scratch.",
+}
+_MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
+_SHARED: dict[str, dict[str, Any]] = {
+    "--weights": {"metavar": "TAG|PATH", "help": "the backbone's weights: a tag, a file, or `random`"},
+    "--epochs": {"type": int, "metavar": "N", "help": "passes over the training data"},
+    "--set": {**_MANY, "metavar": "KEY=VALUE", "help": "options; `METHOD.KEY=VALUE` sets one method's"},
+    "--plugin": {**_MANY, "metavar": "FILE.py", "help": "files that register methods, backbones or datasets"},
+    "--data-root": {"metavar": "DIR", "help": "where named datasets are found and downloaded"},
+    "--device": {"help": "cpu, cuda, cuda:1, ... (default: a GPU if there is one)"},
+    "--offline": {"action": "store_true", "help": "never download data or weights"},
+}
+_MACHINE = ("--data-root", "--device", "--offline")
+_OUT_HELP = "the folder of records, prompts and leaderboards (default: results/local)"
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise BenchmarkError(f"{message}. See --help.")
+
+    def add_shared(self, *flags: str) -> None:
+        for flag in flags:
+            self.add_argument(flag, **_SHARED[flag])
+
+
+def build_parser(command: str, program: str) -> ArgumentParser:
+    """Options that are not given are left out, so that each default is stated once, where it is used."""
+    others = "\n".join(f"  {name:<13}{summary}" for name, summary in COMMANDS.items())
+    parser = _Parser(
+        prog=program if command == "run" else f"{program} {command}",
+        description=COMMANDS[command],
+        epilog=f"commands:\n{others}" if command == "run" else None,
+        formatter_class=RawDescriptionHelpFormatter,
+        argument_default=SUPPRESS,
+    )
+    add = parser.add_argument
+    if command == "run":
+        add("--method", **_MANY, metavar="NAME", help="vgp, gpf, linear, ...")
+        add("--backbone", **_MANY, metavar="NAME", help="vig_m, vit_b, gin, ...")
+        add(
+            "--dataset",
+            **_MANY,
+            metavar="NAME|PATH",
+            help="names, CSVs, image folders or zips (default: a quick run)",
+        )
+        add("--seeds", **_MANY, type=int, metavar="N", help="training seeds (default: 0)")
+        add("--shots", type=int, metavar="K", help="train and validate on K samples a class")
+        add("--protocol", help="the evaluation rules (default: standard)")
+        add("--config", metavar="FILE.yaml", help="any of these options, from a file")
+        add("--out", metavar="DIR", help=_OUT_HELP)
+        parser.add_shared("--weights", "--epochs", "--set", "--plugin", *_MACHINE)
+    elif command == "list":
+        add("name", nargs="?", default=None, help="a method, a backbone, or `settings`")
+        parser.add_shared("--plugin")
+    elif command == "leaderboard":
+        add("--out", metavar="DIR", help=_OUT_HELP)
+    elif command == "predict":
+        add("run", help="a file in prompts/ or records/, or an --out folder, for its best run on validation")
+        add("inputs", help="a CSV of SMILES; an image, folder or zip; or a dataset's name, for its test part")
+        add("--out", metavar="FILE.csv", help="where to write the predictions (default: standard output)")
+        parser.add_shared("--weights", "--set", "--plugin", *_MACHINE)
+    elif command == "pretrain":
+        add("--backbone", required=True, metavar="NAME", help="gin, gcn, vig_ti, ...")
+        add("--dataset", required=True, metavar="NAME|PATH", help="a dataset's name, or a file of SMILES")
+        add("--out", required=True, metavar="FILE.safetensors", help="the weights to write")
+        add("--objective", metavar="NAME", help="the loss to train with (default: edge_pred)")
+        add("--seed", type=int, metavar="N", help="the training seed (default: 0)")
+        add("--half", action="store_true", help="store parameters as float16, at half the size")
+        parser.add_shared("--epochs", "--set", *_MACHINE)
+    return parser

@@ -1,0 +1,94 @@
+"""The command line. Each command imports what it needs only when it runs."""
+
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from graphprompt_bench.benchmark.arguments import COMMANDS, build_parser
+from graphprompt_bench.benchmark.core.errors import BenchmarkError, unknown_name
+
+SOME_RUN_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    command = "run" if words[0].startswith("-") else words.pop(0)
+    try:
+        if command not in COMMANDS:
+            raise unknown_name("command", command, COMMANDS)
+        return _HANDLERS[command](**vars(build_parser(command, _program()).parse_args(words))) or 0
+    except (BenchmarkError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("Interrupted. Finished runs are kept, and the same command goes on from them.", file=sys.stderr)
+        return INTERRUPTED
+
+
+def _program() -> str:
+    return f"python {sys.argv[0]}" if Path(sys.argv[0]).name == "run_benchmark.py" else "graphprompt-bench"
+
+
+def _run(config: str | None = None, **given: Any) -> int:
+    from graphprompt_bench.benchmark.request import Request
+
+    request = Request.merge(config, given)
+
+    from graphprompt_bench.benchmark.quick import full_dataset_arguments
+    from graphprompt_bench.benchmark.reporting.leaderboard import as_text
+    from graphprompt_bench.benchmark.reporting.records import read_records
+    from graphprompt_bench.benchmark.reporting.tables import build_tables
+    from graphprompt_bench.benchmark.sweep import sweep
+
+    records = sweep(request)
+    requested = {record["id"] for record in records}
+    print(as_text([table for table in build_tables(read_records(request.out)) if requested & table.run_ids]))
+    print(f"\nWritten to {request.out / 'leaderboard.md'}, with leaderboard.csv and runs.csv.")
+    if not request.dataset:
+        print(f"This was a quick run. For a full dataset:\n  {_program()} {full_dataset_arguments(request)}")
+    return SOME_RUN_FAILED if any(record["status"] == "failed" for record in records) else 0
+
+
+def _list(name: str | None, plugin: Sequence[str] = ()) -> None:
+    from graphprompt_bench.benchmark.catalogue import catalogue
+    from graphprompt_bench.benchmark.plugins import load_plugins
+
+    load_plugins(plugin)
+    print(catalogue(name))
+
+
+def _leaderboard(**given: Any) -> None:
+    from graphprompt_bench.benchmark.reporting.leaderboard import leaderboard
+
+    print(leaderboard(**given))
+
+
+def _predict(out: str | None = None, **given: Any) -> None:
+    from graphprompt_bench.benchmark.core.storage import write_text
+    from graphprompt_bench.benchmark.prediction import predict
+    from graphprompt_bench.benchmark.reporting.text import to_csv
+
+    if out and Path(out).resolve() in (Path(given["inputs"]).resolve(), Path(given["run"]).resolve()):
+        raise BenchmarkError(f"--out would overwrite {out}, which is being read. Choose another file.")
+    table = predict(**given)
+    text = to_csv(list(table.columns), table.astype(object).where(table.notna(), None).to_numpy())
+    if out:
+        write_text(Path(out), text)
+    else:
+        sys.stdout.write(text)
+
+
+def _pretrain(**given: Any) -> None:
+    from graphprompt_bench.benchmark.pretraining import pretrain
+
+    print(f"Use the result with: --backbone {given['backbone']} --weights {pretrain(**given)}")
+
+
+_HANDLERS: dict[str, Callable[..., int | None]] = {
+    "run": _run,
+    "list": _list,
+    "leaderboard": _leaderboard,
+    "predict": _predict,
+    "pretrain": _pretrain,
+}

@@ -1,0 +1,79 @@
+"""What every backbone offers."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+
+from graphprompt_bench.benchmark.core.data import Modality
+from graphprompt_bench.benchmark.core.sites import NO_PROMPT, LayerShape, Prompt
+from graphprompt_bench.benchmark.core.weights import State, Weights
+
+
+class Backbone(nn.Module, ABC):
+    """An encoder that calls a prompt at its sites. Its state dict has the released checkpoints' keys."""
+
+    modalities: ClassVar[tuple[Modality, ...]]
+    sites: ClassVar[tuple[str, ...]]
+    # Weights by tag. The first of each modality is the default.
+    released: ClassVar[dict[str, Weights]] = {}
+
+    width: int  # of the pooled features
+    weights: Weights
+    image_size: int = 224
+
+    def __init__(self, modality: Modality) -> None:
+        super().__init__()
+        self.modality = modality
+
+    @classmethod
+    def from_state(cls, state: State) -> tuple[Self, State]:
+        """The variant that a checkpoint's keys describe, and the state that it must load strictly."""
+        return cls(cls.modalities[0]), state
+
+    @property
+    @abstractmethod
+    def layers(self) -> list[LayerShape]: ...
+
+    @abstractmethod
+    def encode(self, inputs: Any, prompt: Prompt) -> Tensor:
+        """Pooled features, (B, width), with the prompt applied."""
+
+    def features(self, batch: Any) -> Tensor:
+        """Pooled, unprompted features of normalised images or of a PyG `Batch`."""
+        return self.encode(batch, NO_PROMPT)
+
+    def forward(self, batch: Any) -> Tensor:
+        return self.features(batch)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+
+class ImageBackbone(Backbone):
+    """A backbone for images, which may keep the classifier it was pre-trained with."""
+
+    modalities: ClassVar[tuple[Modality, ...]] = ("image",)
+    sites: ClassVar[tuple[str, ...]] = ("pixels", "nodes", "virtual_nodes", "update")
+    pretrained_classes = 0
+
+    @abstractmethod
+    def reset_pretrained_head(self, classes: int) -> None:
+        """Replaces the classifier by a fresh one, or removes it if `classes` is 0."""
+
+    @abstractmethod
+    def pretrained_logits(self, features: Tensor) -> Tensor: ...
+
+    def normalise(self, pixels: Tensor) -> Tensor:
+        """From values between 0 and 1 to what the weights expect."""
+        mean, std = self._statistics(pixels)
+        return (pixels - mean).div_(std)
+
+    def denormalise(self, images: Tensor) -> Tensor:
+        mean, std = self._statistics(images)
+        return images * std + mean
+
+    def _statistics(self, like: Tensor) -> Tensor:
+        return like.new_tensor([self.weights.mean, self.weights.std])[..., None, None]

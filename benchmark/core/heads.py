@@ -1,0 +1,49 @@
+"""Task heads and losses that methods share."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from graphprompt_bench.benchmark.core.data import Modality, Task
+
+
+class BatchNorm(nn.BatchNorm1d):
+    """Batch norm over the last axis. A single row has no variance, so it gets the running statistics."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = x.reshape(-1, x.shape[-1])
+        if len(rows) == 1:
+            return F.batch_norm(rows, self.running_mean, self.running_var, self.weight, self.bias).view_as(x)
+        return super().forward(rows).view_as(x)
+
+
+def two_layer_head(modality: Modality, width: int, outputs: int) -> nn.Module:
+    """The head of VGP's released code, which has one form for images and one for graphs."""
+    if modality == "image":
+        return nn.Sequential(nn.Linear(width, 1024), BatchNorm(1024), nn.GELU(), nn.Linear(1024, outputs))
+    return nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, outputs))
+
+
+def task_loss(task: Task, outputs: Tensor, labels: Tensor) -> Tensor:
+    """The mean loss over the labels that are present."""
+    if task.kind == "multiclass":
+        return F.cross_entropy(outputs, labels)
+    present = ~labels.isnan()
+    criterion = F.binary_cross_entropy_with_logits if task.kind == "multilabel" else F.mse_loss
+    losses = criterion(outputs, labels.nan_to_num(), reduction="none")
+    return (losses * present).sum() / present.sum().clamp(min=1)
+
+
+def class_means(task: Task, features: Tensor, labels: Tensor) -> Tensor:
+    """Mean features by class, (K, C), or by target and value, (T, 2, C). An absent class gets zeros."""
+    if task.kind == "multiclass":
+        members = F.one_hot(labels, task.outputs).T
+    else:
+        members = torch.stack([labels.T == 0, labels.T == 1], dim=1)
+    members = members.to(features.dtype)
+    return members @ features / members.sum(-1, keepdim=True).clamp(min=1)
+
+
+def class_scores(task: Task, tokens: Tensor) -> Tensor:
+    """Turns vectors shaped like `class_means` into one for each logit: positive minus negative, if binary."""
+    return tokens if task.kind == "multiclass" else tokens[..., 1, :] - tokens[..., 0, :]

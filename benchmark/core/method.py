@@ -1,0 +1,104 @@
+"""The base class of every method."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, Protocol
+
+from pydantic import PositiveFloat
+from torch import Tensor, nn
+
+from graphprompt_bench.benchmark.core.backbone import Backbone
+from graphprompt_bench.benchmark.core.data import Modality, Task, TaskKind
+from graphprompt_bench.benchmark.core.heads import task_loss
+from graphprompt_bench.benchmark.core.options import TypedOptions
+from graphprompt_bench.benchmark.core.sites import Prompt
+
+
+class TrainingData(Protocol):
+    """The training part of a dataset, which is all of it that a method ever sees."""
+
+    task: Task
+    labels: Tensor
+
+    @property
+    def auxiliary(self) -> Sequence[TrainingData]:
+        """The training parts of the datasets that `Options.auxiliary_datasets` names."""
+
+    def batches(self, samples: Tensor | None = None) -> Iterator[tuple[Any, Tensor]]:
+        """Inputs and labels, in order and without augmentation, of all samples or of the given ones."""
+
+    def features(self, samples: Tensor | None = None) -> Tensor:
+        """Pooled, unprompted features of all samples or of the given ones."""
+
+    @property
+    def features_drift(self) -> bool:
+        """Whether they change between epochs, because the backbone's statistics adapt."""
+
+
+class Method(Prompt):
+    """A prompt and a head around a frozen backbone.
+
+    A subclass creates its tensors in `setup` and overrides the sites it uses.
+    """
+
+    class Options(TypedOptions):
+        prompt_lr: PositiveFloat = 1e-3
+        """The learning rate of everything that trains, other than the head."""
+
+        def auxiliary_datasets(self) -> list[str]:
+            return []
+
+    paper: ClassVar[str] = ""
+    tasks: ClassVar[tuple[TaskKind, ...]] = ("multiclass", "multilabel", "regression")
+    # Defaults that replace those in `Options` for one kind of input.
+    defaults: ClassVar[dict[Modality, dict[str, Any]]] = {}
+
+    backbone: Backbone
+    # False keeps an epoch from being chosen, while the method is not yet in its final form.
+    selectable = True
+
+    def __init__(self, backbone: Backbone, task: Task, options: Any = None) -> None:
+        super().__init__()
+        # Not a submodule, so the backbone is neither trained, switched to train mode nor saved.
+        object.__setattr__(self, "backbone", backbone)
+        self.task = task
+        self.options = options or self.parse_options(backbone.modality, {})
+        self.head = self.build_head()
+        self.setup()
+
+    @classmethod
+    def parse_options(cls, modality: Modality, values: dict[str, Any]) -> Any:
+        return cls.Options.parse({**cls.defaults.get(modality, {}), **values})
+
+    @classmethod
+    def missing_sites(cls, backbone: type[Backbone]) -> list[str]:
+        return [site for site in cls.sites() if site not in backbone.sites]
+
+    def build_head(self) -> nn.Module:
+        return nn.Linear(self.backbone.width, self.task.outputs)
+
+    def setup(self) -> None:
+        """Creates the prompt's tensors. One whose size depends on the data starts as `torch.empty(0)`."""
+
+    def prepare(self, data: TrainingData) -> None:
+        """Looks at the training data once, before the first epoch."""
+
+    def after_epoch(self, done: int, epochs: int, data: TrainingData) -> None:
+        """Runs after each epoch's training and before its validation."""
+
+    def forward(self, inputs: Any) -> Tensor:
+        return self.classify(self.backbone.encode(inputs, self))
+
+    def classify(self, features: Tensor) -> Tensor:
+        """The head site: from pooled features to logits, or to standardised values in regression."""
+        return self.head(features)
+
+    def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        return task_loss(self.task, outputs, labels)
+
+    @property
+    def head_only(self) -> bool:
+        """Whether nothing before the head can change, so that fixed inputs need encoding only once."""
+        trains_backbone = any(parameter.requires_grad for parameter in self.backbone.parameters())
+        return not (self.sites() or self.overrides("forward") or trains_backbone)

@@ -1,0 +1,103 @@
+"""Prompt sites: the places where a backbone calls a prompt, and what it hands over there."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+from torch import Tensor, nn
+
+# Each site, and the `Prompt` methods that use it.
+SITE_HOOKS = {
+    "pixels": ("pixels",),
+    "nodes": ("embedded", "nodes"),
+    "virtual_nodes": ("virtual_nodes",),
+    "update": ("update", "feed_forward"),
+}
+# Nodes this close to a virtual node's last link are linked too, so that rounding never splits equal nodes.
+LINK_TOLERANCE = 1e-5
+
+
+class LayerShape(NamedTuple):
+    """What a method needs to know to size its tensors for one layer."""
+
+    width: int
+    has_feed_forward: bool = False
+    grid: int | None = None  # the grid's side, where the layer finds neighbours in a grid of patches
+    key_pooling: int = 1  # a neighbour there is the mean of a square of this side
+
+
+@dataclass(frozen=True)
+class VirtualNodes:
+    """Nodes added to a layer, as (M, C), or as (B, M, C) when they differ by image.
+
+    Each is heard by its `links` most similar real nodes of each sample; in a transformer, by all of them.
+    With `as_grid_rows`, a grid layer instead appends them as bottom rows, where they compete to be neighbours
+    and no position bias applies. `keys`, (Q, C), are heard by every node, after any key and value projection.
+    """
+
+    features: Tensor
+    links: int = 9
+    as_grid_rows: bool = False
+    keys: Tensor | None = None
+
+
+class Layer(ABC):
+    """One layer's graph during one pass. Node tensors are (B, N, C) or (N, C); act on the last axis."""
+
+    index: int
+    memo: dict[str, Any]  # lasts for the pass, to carry values from one site to a later one
+
+    @abstractmethod
+    def neighbour_mean(self, values: Tensor, virtual_values: Tensor | None = None) -> Tensor:
+        """Each node's mean over the neighbours it aggregated, at the `update` site.
+
+        Virtual neighbours count if their values, (M, C), are given.
+        """
+
+    @abstractmethod
+    def pool(self, values: Tensor) -> Tensor:
+        """Each sample's mean over its nodes, (B, C)."""
+
+
+class Prompt(nn.Module):
+    """Every site, changing nothing. A method overrides the ones it uses."""
+
+    # A promise that `update` is affine in the output and in neighbour means, and reads no other node values.
+    # A backbone may then pool its last layer first.
+    update_is_affine: ClassVar[bool] = False
+
+    def pixels(self, images: Tensor, memo: dict[str, Any]) -> Tensor:
+        """Changes normalised images, (B, 3, S, S)."""
+        return images
+
+    def embedded(self, features: Tensor) -> Tensor:
+        """Changes the embedded nodes, once, before the first layer."""
+        return features
+
+    def nodes(self, features: Tensor, layer: Layer) -> Tensor:
+        """Changes the real nodes' features before a layer aggregates them."""
+        return features
+
+    def virtual_nodes(self, layer: Layer) -> VirtualNodes | None:
+        """Adds nodes to a layer. A transformer carries them on until a later layer replaces them."""
+        return None
+
+    def update(self, output: Tensor, layer: Layer) -> Tensor:
+        """Changes the output of a layer's aggregation, before any skip connection is added."""
+        return output
+
+    def feed_forward(self, output: Tensor, layer: Layer) -> Tensor:
+        """Likewise for a layer's feed-forward branch, where it has one."""
+        return output
+
+    @classmethod
+    def overrides(cls, hook: str) -> bool:
+        """Whether the class replaces the first definition of a method."""
+        return sum(hook in vars(base) for base in cls.__mro__ if base is not nn.Module) > 1
+
+    @classmethod
+    def sites(cls) -> list[str]:
+        return [site for site, hooks in SITE_HOOKS.items() if any(map(cls.overrides, hooks))]
+
+
+NO_PROMPT = Prompt()

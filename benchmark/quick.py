@@ -1,0 +1,73 @@
+"""The quick run: what happens when no dataset is named. It needs no network."""
+
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from graphprompt_bench.benchmark.core.backbone import Backbone
+from graphprompt_bench.benchmark.core.console import say
+from graphprompt_bench.benchmark.core.data import Dataset, Modality
+from graphprompt_bench.benchmark.core.errors import UnavailableError
+from graphprompt_bench.benchmark.core.loading import create_backbone
+from graphprompt_bench.benchmark.core.registry import BACKBONES
+from graphprompt_bench.benchmark.core.storage import cache_folder, value_digest
+from graphprompt_bench.benchmark.pretraining import train_weights
+from graphprompt_bench.benchmark.request import Request
+from graphprompt_bench.benchmark.training.settings import Settings
+
+
+@dataclass(frozen=True)
+class QuickRun:
+    dataset: str
+    full_dataset: str
+    settings: dict[str, Any]
+    stand_in_objective: str
+    stand_in_settings: dict[str, Any]
+
+
+QUICK_RUNS: dict[Modality, QuickRun] = {
+    "image": QuickRun(
+        "digits",
+        "cifar100",
+        {"epochs": 4, "image_size": 64},
+        "supervised",
+        {"epochs": 4, "image_size": 32, "batch_size": 64, "schedule": "cosine"},
+    ),
+    "molecule": QuickRun("freewilson", "bbbp", {"epochs": 20}, "edge_pred", {"epochs": 10}),
+}
+
+
+def quick_settings(backbone: Backbone, quick: QuickRun) -> dict[str, Any]:
+    """Images are never made larger than the weights were trained for."""
+    if "image_size" not in quick.settings:
+        return quick.settings
+    return quick.settings | {"image_size": min(quick.settings["image_size"], backbone.image_size)}
+
+
+def released_or_stand_in(name: str, dataset: Dataset, device: torch.device, offline: bool) -> Backbone:
+    """The default weights, or where they cannot be had, weights trained here on the training part alone."""
+    try:
+        return create_backbone(name, offline=offline)
+    except UnavailableError as error:
+        say(f"{error}\nUsing a stand-in trained on {dataset.name}. It says nothing of the real {name}.")
+    quick = QUICK_RUNS[dataset.inputs.modality]
+    key = value_digest(
+        [dataset.digest, dataset.split.digest, quick.stand_in_objective, quick.stand_in_settings]
+    )
+    path = cache_folder() / "stand-ins" / f"{name}-{key[:12]}.safetensors"
+    if not path.exists():
+        settings, label = Settings.parse(quick.stand_in_settings), f"stand-in trained on {dataset.name}"
+        train_weights(name, quick.stand_in_objective, dataset, settings, 0, device, path, label=label)
+    return create_backbone(name, path)
+
+
+def full_dataset_arguments(request: Request) -> str:
+    """The arguments that run the same methods on a published dataset."""
+    datasets = dict.fromkeys(
+        QUICK_RUNS[BACKBONES[name].modalities[0]].full_dataset for name in request.backbone
+    )
+    words = ["--method", *request.method, "--backbone", *request.backbone, "--dataset", *datasets]
+    words += ["--weights", str(request.weights)] if request.weights else []
+    return shlex.join([*words, *(f"--plugin={path}" for path in request.plugin), "--seeds", "0", "1", "2"])

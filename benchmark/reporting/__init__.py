@@ -1,0 +1,1 @@
+"""Run records, and the tables derived from them. Nothing here imports torch."""

@@ -1,0 +1,38 @@
+"""The command line's main job, for Python."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from graphprompt_bench.benchmark.overrides import Assignments
+from graphprompt_bench.benchmark.reporting.records import flatten
+from graphprompt_bench.benchmark.request import Request
+from graphprompt_bench.benchmark.sweep import sweep
+
+
+def run(
+    method: str | Sequence[str] | None = None,
+    backbone: str | Sequence[str] | None = None,
+    dataset: str | Path | Sequence[str | Path] | None = None,
+    *,
+    weights: str | Path | None = None,
+    seeds: int | Sequence[int] | None = None,
+    protocol: str | None = None,
+    shots: int | None = None,
+    epochs: int | None = None,
+    set: Assignments = None,
+    config: str | Path | None = None,
+    plugin: str | Path | Sequence[str | Path] | None = None,
+    data_root: str | Path | None = None,
+    device: str | None = None,
+    out: str | Path | None = None,
+    offline: bool | None = None,
+) -> pd.DataFrame:
+    """Runs each method on each backbone, dataset and seed, and returns the rows of `runs.csv` for them.
+
+    The arguments are the command line's options. Bad input raises `BenchmarkError`. A run that fails has
+    `status` "failed" and its cause under `error`.
+    """
+    given = dict(locals())
+    return pd.DataFrame(map(flatten, sweep(Request.merge(given.pop("config"), given))))

@@ -1,0 +1,65 @@
+"""A trained prompt and head on disk, with all that is needed to use them again."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+
+from graphprompt_bench.benchmark.core.data import Task
+from graphprompt_bench.benchmark.core.errors import BenchmarkError
+from graphprompt_bench.benchmark.core.loading import create_backbone
+from graphprompt_bench.benchmark.core.registry import BACKBONES, METHODS
+from graphprompt_bench.benchmark.core.weights import read_tensors, write_tensors
+from graphprompt_bench.benchmark.reporting.records import Record
+from graphprompt_bench.benchmark.training.machine import seeded
+from graphprompt_bench.benchmark.training.model import LabelScale, Model
+from graphprompt_bench.benchmark.training.settings import Settings
+
+
+def save_model(path: Path, model: Model, record: Record) -> None:
+    weights = model.method.backbone.weights
+    known = BACKBONES[record["backbone"]].released.get(weights.name)
+    is_own_file = isinstance(weights.source, Path) and (known is None or known.source != weights.source)
+    header = {
+        **{key: record[key] for key in ("method", "options", "backbone", "weights", "settings")},
+        "weights_file": str(weights.source) if is_own_file else None,
+        "modality": weights.modality,
+        "task": asdict(model.method.task),
+        "label_scale": asdict(model.scale),
+    }
+    write_tensors(path, model.snapshot(), header)
+
+
+def load_model(path: Path, weights: str | Path | None, device: torch.device, offline: bool) -> Model:
+    """`weights` says where the run's backbone weights are now. They must be the very same file."""
+    state, header = read_tensors(path)
+    if "method" not in header:
+        raise BenchmarkError(f"{path} is not a saved run. Those are in the prompts folder of --out.")
+    name, expected, stored = header["backbone"], header["weights"], header["weights_file"]
+    if header["method"] not in METHODS:
+        raise BenchmarkError(f"{path} needs the method {header['method']}. Pass its file with --plugin.")
+    if weights is None and stored and Path(stored).is_file():
+        weights = stored
+    if weights is None and stored and expected["name"] not in BACKBONES[name].released:
+        raise BenchmarkError(
+            f"The run's weights are no longer at {stored}. Pass their new place with --weights."
+        )
+    backbone = create_backbone(
+        name, weights or expected["name"], modality=header["modality"], offline=offline
+    )
+    if backbone.weights.digest != expected["digest"]:
+        raise BenchmarkError(
+            f"{path} was trained on other weights ({expected['name']}). Pass those with --weights."
+        )
+
+    settings, kind = Settings.parse(header["settings"]), METHODS[header["method"]]
+    backbone.image_size = settings.image_size or backbone.image_size
+    task = Task(header["task"]["kind"], tuple(header["task"]["names"]))
+    with seeded(0, device):
+        method = kind(backbone.to(device), task, kind.Options.parse(header["options"])).to(device)
+    model = Model(method, settings, LabelScale(**header["label_scale"]))
+    try:
+        model.restore(state)
+    except ValueError as error:
+        raise BenchmarkError(f"{path} does not fit today's {header['method']}: {error}.") from error
+    return model

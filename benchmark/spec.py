@@ -1,0 +1,128 @@
+"""Everything that decides a run's result."""
+
+import inspect
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from graphprompt_bench.benchmark.core.backbone import Backbone
+from graphprompt_bench.benchmark.core.data import Dataset
+from graphprompt_bench.benchmark.core.method import Method
+from graphprompt_bench.benchmark.core.registry import METHODS
+from graphprompt_bench.benchmark.core.storage import file_digest, value_digest
+from graphprompt_bench.benchmark.reporting.records import Record
+from graphprompt_bench.benchmark.training.metrics import scorable
+from graphprompt_bench.benchmark.training.settings import Settings
+
+
+@dataclass
+class Bench:
+    """A backbone, a dataset and the settings on which methods are compared."""
+
+    backbone_name: str
+    backbone: Backbone
+    dataset: Dataset
+    settings: Settings
+    protocol: str
+    shots: int | None
+    # Each part's frozen features, once some run has needed them.
+    encoded: dict[str, dict[str, Tensor]] = field(default_factory=dict)
+
+    @cached_property
+    def description(self) -> Record:
+        dataset, weights = self.dataset, self.backbone.weights
+        parts = {name: getattr(dataset.split, name) for name in ("train", "val", "test")}
+        unscored = {
+            name: int((~scorable(dataset.task, dataset.labels[part])).sum()) for name, part in parts.items()
+        }
+        return {
+            "backbone": self.backbone_name,
+            "weights": {key: getattr(weights, key) for key in ("name", "digest", "data", "objective")},
+            "dataset": {
+                "name": dataset.name,
+                "digest": dataset.digest,
+                "split": dataset.split.rule,
+                "split_digest": dataset.split.digest,
+                **{f"n_{name}": len(part) for name, part in parts.items()},
+                "task": dataset.task.kind,
+                "outputs": dataset.task.outputs,
+                "unscored_tasks": unscored,
+                "notes": dataset.notes,
+            },
+            "metric": dataset.task.metric,
+            "protocol": self.protocol,
+            "shots": self.shots,
+            "settings": self.settings.model_dump(),
+        }
+
+
+@dataclass
+class Entry:
+    """A method on a bench: one cell of a table, which is run once for each seed."""
+
+    bench: Bench
+    method_name: str
+    options: Any
+    auxiliary: list[Dataset]
+
+    @property
+    def method(self) -> type[Method]:
+        return METHODS[self.method_name]
+
+    @cached_property
+    def _code(self) -> dict[str, str]:
+        return {"version": _version(), "digest": source_digest(self.method, type(self.bench.backbone))}
+
+    def describe(self, seed: int) -> Record:
+        """The start of a run's record, with an id that changes whenever its result could."""
+        options = self.options.model_dump(mode="json")
+        defaults = self.method.parse_options(self.bench.backbone.modality, {}).model_dump(mode="json")
+        record = {
+            "method": self.method_name,
+            "options": options,
+            "changed_options": [key for key in options if options[key] != defaults[key]],
+            "auxiliary": [[dataset.digest, dataset.split.digest] for dataset in self.auxiliary],
+            **self.bench.description,
+            "seed": seed,
+            "code": self._code,
+        }
+        identity = [
+            record[key] for key in ("method", "options", "auxiliary", "backbone", "protocol", "shots")
+        ]
+        identity += [record["settings"], seed, record["weights"]["digest"], self._code["digest"]]
+        identity += [record["dataset"][key] for key in ("name", "digest", "split_digest", "task")]
+        return {"id": value_digest(identity)[:16], **record}
+
+
+def source_digest(*classes: type) -> str:
+    """A hash of the code that defines the classes and their bases, short of the shared interfaces."""
+    sources = []
+    for base in (base for kind in classes for base in kind.__mro__):
+        if not base.__module__.startswith(("graphprompt_bench.benchmark.", "torch.", "abc", "builtins")):
+            sources.append(_source_of(base))
+    return value_digest(sources)[:16]
+
+
+def _source_of(kind: type) -> Any:
+    path = Path(getattr(inspect.getmodule(kind), "__file__", None) or "")
+    if path.is_file():
+        return file_digest(path)
+    # A notebook has no file, so the compiled methods stand in for it.
+    return [_fingerprint(member.__code__) for member in vars(kind).values() if inspect.isfunction(member)]
+
+
+def _fingerprint(value: Any) -> Any:
+    if inspect.iscode(value):
+        return [value.co_code.hex(), value.co_names, [*map(_fingerprint, value.co_consts)]]
+    return sorted(map(repr, value)) if isinstance(value, frozenset) else repr(value)
+
+
+def _version() -> str:
+    try:
+        return version("graphprompt-bench")
+    except PackageNotFoundError:
+        return "checkout"

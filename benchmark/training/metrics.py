@@ -1,0 +1,36 @@
+"""Scores. Accuracy and ROC-AUC are percentages, and RMSE is in the labels' units."""
+
+import numpy as np
+
+from graphprompt_bench.benchmark.core.data import Task
+
+
+def scorable(task: Task, labels: np.ndarray) -> np.ndarray:
+    """Which targets these labels can score. ROC-AUC needs both classes, and RMSE any label."""
+    if task.kind == "multiclass":
+        return np.array([len(labels) > 0])
+    if task.kind == "multilabel":
+        return (labels == 0).any(0) & (labels == 1).any(0)
+    return ~np.isnan(labels).all(0)
+
+
+def score(task: Task, outputs: np.ndarray, labels: np.ndarray) -> float | None:
+    """The task's metric, averaged over the targets that can be scored. None if there are none."""
+    if task.kind == "multiclass":
+        return 100 * float(np.mean(outputs.argmax(1) == labels))
+    metric = _roc_auc if task.kind == "multilabel" else _rmse
+    scores = [
+        metric(outputs[:, target], labels[:, target]) for target in np.flatnonzero(scorable(task, labels))
+    ]
+    return float(np.mean(scores)) if scores else None
+
+
+def _roc_auc(outputs: np.ndarray, labels: np.ndarray) -> float:
+    # scikit-learn's checks take a millisecond a call, and ToxCast makes 617 calls an epoch.
+    positives, negatives = outputs[labels == 1], np.sort(outputs[labels == 0])
+    beaten = np.searchsorted(negatives, positives, "left") + np.searchsorted(negatives, positives, "right")
+    return 100 * float(beaten.mean()) / (2 * len(negatives))
+
+
+def _rmse(outputs: np.ndarray, labels: np.ndarray) -> float:
+    return float(np.sqrt(np.nanmean(np.square(outputs.astype(np.float64) - labels))))

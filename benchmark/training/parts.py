@@ -1,0 +1,93 @@
+"""One part of a split, served as batches on a backbone's device."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graphprompt_bench.benchmark.core.backbone import Backbone, ImageBackbone
+from graphprompt_bench.benchmark.core.data import Augmentation, ImageView, Inputs, Task
+from graphprompt_bench.benchmark.training.settings import Settings
+
+Batches = Iterator[tuple[Any, Tensor]]
+
+
+@dataclass
+class Part:
+    """Samples to encode. `encoded` keeps their features, and may be shared by runs on the same weights."""
+
+    inputs: Inputs
+    samples: np.ndarray
+    backbone: Backbone
+    settings: Settings
+    encoded: dict[str, Tensor] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def load(
+        self, groups: Sequence[np.ndarray], augment: Augmentation = "none", seed: int = 0
+    ) -> Iterator[Any]:
+        """A batch for each group of positions within this part."""
+        backbone, device = self.backbone, self.backbone.device
+        view = ImageView(backbone.image_size, backbone.weights.crop_fraction, augment, seed)
+        for batch in self.inputs.batches((self.samples[group] for group in groups), view):
+            on_device = batch.to(device)
+            yield backbone.normalise(on_device / 255) if isinstance(backbone, ImageBackbone) else on_device
+
+    def in_groups(self, positions: np.ndarray) -> list[np.ndarray]:
+        size = self.settings.batch_size
+        return [positions[start : start + size] for start in range(0, len(positions), size)]
+
+    @torch.no_grad()
+    def apply(self, model: Callable[[Any], Tensor]) -> Tensor:
+        """A model's outputs for every sample, in order."""
+        outputs = None
+        groups = self.in_groups(np.arange(len(self)))
+        for group, batch in zip(groups, self.load(groups), strict=True):
+            rows = model(batch).float()
+            # One tensor from the start: many small, lasting ones would fragment the heap.
+            outputs = rows.new_empty(len(self), *rows.shape[1:]) if outputs is None else outputs
+            outputs[group[0] : group[-1] + 1] = rows
+        assert outputs is not None
+        return outputs
+
+    @property
+    def features_drift(self) -> bool:
+        return self.settings.encoder_mode == "train"
+
+    def features(self, samples: Tensor | None = None) -> Tensor:
+        if samples is not None:
+            return replace(self, samples=self.samples[samples.cpu().numpy()], encoded={}).features()
+        if "features" not in self.encoded or self.features_drift:
+            self.encoded["features"] = self.apply(self.backbone.features)
+        return self.encoded["features"]
+
+
+@dataclass(kw_only=True)
+class LabelledPart(Part):
+    """What methods know as `TrainingData`."""
+
+    task: Task
+    labels: Tensor
+    auxiliary: Sequence["LabelledPart"] = ()
+
+    def batches(self, samples: Tensor | None = None) -> Batches:
+        groups = self.in_groups(np.arange(len(self)) if samples is None else samples.cpu().numpy())
+        return zip(self.load(groups), (self.labels[group] for group in groups), strict=True)
+
+    def shuffled(self, seed: int, epoch: int, as_features: bool = False) -> Batches:
+        """An epoch's batches, which depend on nothing but the seed and the epoch's number."""
+        rng = np.random.default_rng([seed, epoch])
+        order, size = rng.permutation(len(self)), self.settings.batch_size
+        inputs: Iterator[Any]
+        if as_features:
+            inputs = map(
+                self.features().__getitem__, torch.from_numpy(order).to(self.labels.device).split(size)
+            )
+        else:
+            inputs = self.load(self.in_groups(order), self.settings.augment, int(rng.integers(2**32)))
+        return zip(inputs, self.labels[order].split(size), strict=True)

@@ -1,0 +1,1 @@
+"""What every prompt is compared with."""

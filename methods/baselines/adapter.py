@@ -1,0 +1,44 @@
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from graphprompt_bench.benchmark.core.method import Method
+from graphprompt_bench.benchmark.core.registry import register_method
+from graphprompt_bench.benchmark.core.sites import Layer
+
+
+@register_method("adapter")
+class Adapter(Method):
+    """A residual bottleneck on each feed-forward branch, or on the aggregation where a layer has none."""
+
+    paper = "Houlsby et al., ICML 2019, as in VPT's baselines"
+
+    class Options(Method.Options):
+        bottleneck: PositiveInt | None = None
+        """The hidden width. By default an eighth of the layer's."""
+        both_branches: bool = False
+        """Adapt the aggregation as well as the feed-forward branch, as the VGP authors' port does."""
+
+    options: Options
+
+    def setup(self) -> None:
+        self.after_update, self.after_feed_forward = nn.ModuleDict(), nn.ModuleDict()
+        for index, shape in enumerate(self.backbone.layers):
+            if shape.has_feed_forward:
+                self.after_feed_forward[str(index)] = self._bottleneck(shape.width)
+            if self.options.both_branches or not shape.has_feed_forward:
+                self.after_update[str(index)] = self._bottleneck(shape.width)
+
+    def update(self, output: Tensor, layer: Layer) -> Tensor:
+        key = str(layer.index)
+        return output + self.after_update[key](output) if key in self.after_update else output
+
+    def feed_forward(self, output: Tensor, layer: Layer) -> Tensor:
+        return output + self.after_feed_forward[str(layer.index)](output)
+
+    def _bottleneck(self, width: int) -> nn.Module:
+        hidden = self.options.bottleneck or width // 8
+        down, up = nn.Linear(width, hidden), nn.Linear(hidden, width)
+        # Only the way up starts at zero. With both at zero, neither would ever get a gradient.
+        nn.init.zeros_(up.weight)
+        nn.init.zeros_(up.bias)
+        return nn.Sequential(down, nn.GELU(), up)

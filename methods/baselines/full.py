@@ -1,0 +1,18 @@
+from typing import ClassVar
+
+from graphprompt_bench.benchmark.core.backbone import ImageBackbone
+from graphprompt_bench.benchmark.core.method import Method
+from graphprompt_bench.benchmark.core.registry import register_method
+
+
+@register_method("full")
+class FullFineTuning(Method):
+    """Trains the whole backbone, in train mode, at `prompt_lr`."""
+
+    defaults: ClassVar = {"image": {"prompt_lr": 1e-4}}
+
+    def setup(self) -> None:
+        if isinstance(self.backbone, ImageBackbone):
+            self.backbone.reset_pretrained_head(0)
+        # As a submodule it trains, follows the method's mode, and is saved.
+        self.encoder = self.backbone.requires_grad_(True)

@@ -1,0 +1,7 @@
+from graphprompt_bench.benchmark.core.method import Method
+from graphprompt_bench.benchmark.core.registry import register_method
+
+
+@register_method("linear")
+class LinearProbe(Method):
+    """A linear head on frozen features."""

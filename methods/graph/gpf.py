@@ -1,0 +1,47 @@
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+
+from graphprompt_bench.benchmark.core.method import Method
+from graphprompt_bench.benchmark.core.registry import register_method
+from graphprompt_bench.benchmark.core.sites import Layer
+
+
+def glorot(rows: int, width: int) -> nn.Parameter:
+    return nn.Parameter(nn.init.xavier_uniform_(torch.empty(rows, width)))
+
+
+class SharedOffset(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.vector = glorot(1, width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.vector
+
+
+@register_method("gpf")
+class GPF(Method):
+    """One learned vector, added to every node."""
+
+    paper = "Fang et al., NeurIPS 2023"
+    defaults: ClassVar = {"image": {"layers": "all"}}
+
+    class Options(Method.Options):
+        layers: Literal["first", "all"] = "first"
+        """Prompt the first layer's input, as the paper does, or every layer's, as the ViG port does."""
+
+    options: Options
+
+    def setup(self) -> None:
+        shapes = self.backbone.layers if self.options.layers == "all" else self.backbone.layers[:1]
+        self.offsets = nn.ModuleList(self.build_offset(shape.width) for shape in shapes)
+
+    def build_offset(self, width: int) -> nn.Module:
+        return SharedOffset(width)
+
+    def nodes(self, features: Tensor, layer: Layer) -> Tensor:
+        if layer.index >= len(self.offsets):
+            return features
+        return features + self.offsets[layer.index](features).to(features.dtype)

@@ -1,0 +1,32 @@
+from typing import ClassVar
+
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from graphprompt_bench.benchmark.core.registry import register_method
+from graphprompt_bench.methods.graph.gpf import GPF, glorot
+
+
+class AttentiveOffset(nn.Module):
+    def __init__(self, width: int, bases: int) -> None:
+        super().__init__()
+        self.bases, self.scores = glorot(bases, width), nn.Linear(width, bases)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.scores(features).softmax(-1) @ self.bases
+
+
+@register_method("gpf_plus")
+class GPFPlus(GPF):
+    """Each node adds its own mixture of a few learned vectors, weighted by its features."""
+
+    defaults: ClassVar = {"image": {"layers": "all", "bases": 60}}
+
+    class Options(GPF.Options):
+        bases: PositiveInt = 5
+        """k, the number of vectors."""
+
+    options: Options
+
+    def build_offset(self, width: int) -> nn.Module:
+        return AttentiveOffset(width, self.options.bases)

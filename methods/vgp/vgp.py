@@ -1,0 +1,79 @@
+from typing import Any
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from graphprompt_bench.benchmark.core.method import Method
+from graphprompt_bench.benchmark.core.registry import register_method
+from graphprompt_bench.benchmark.core.sites import Layer, LayerShape, VirtualNodes
+from graphprompt_bench.methods.vgp.low_rank import LowRankOptions, SemanticProjection, blend, zero_prompt
+
+VIRTUAL_NODES_WITHOUT_A_GRID = 10
+
+
+@register_method("vgp")
+class VGP(Method):
+    """Low-rank prompts on the graph (Eq. 5-7), the edges (Eq. 8-9) and the nodes (Eq. 10) of every layer."""
+
+    paper = "Ai, Liu and Zhou, ICML 2025"
+    update_is_affine = True
+
+    class Options(LowRankOptions):
+        selo_graph: bool = True
+        """Add virtual nodes."""
+        selo_edge: bool = True
+        """Blend the neighbours' mean semantic features into each update."""
+        selo_node: bool = True
+        """Blend each node's semantic features into its own."""
+        virtual_nodes: PositiveInt | None = None
+        """M. By default a grid's side, as released, and 10 where there is no grid."""
+        links: PositiveInt = 9
+        """K, the number of real nodes that each virtual node is linked to."""
+
+    options: Options
+
+    def setup(self) -> None:
+        self.prompts: Any = nn.ModuleList(LayerPrompts(shape, self.options) for shape in self.backbone.layers)
+
+    def nodes(self, features: Tensor, layer: Layer) -> Tensor:
+        features, layer.memo["semantic"] = self.prompts[layer.index](features)
+        return features
+
+    def virtual_nodes(self, layer: Layer) -> VirtualNodes | None:
+        if not self.options.selo_graph:
+            return None
+        prompts = self.prompts[layer.index]
+        features, layer.memo["virtual_semantic"] = prompts(prompts.seeds @ prompts.graph)
+        return VirtualNodes(features, self.options.links)
+
+    def update(self, output: Tensor, layer: Layer) -> Tensor:
+        if not self.options.selo_edge:
+            return output
+        # The mean is taken at rank r, before the projection to the layer's width.
+        around = layer.neighbour_mean(layer.memo["semantic"], layer.memo.get("virtual_semantic"))
+        return blend(output, around, self.prompts[layer.index].edge, self.options.beta)
+
+
+class LayerPrompts(nn.Module):
+    """One layer's tensors. A component that is switched off has none."""
+
+    def __init__(self, shape: LayerShape, options: VGP.Options) -> None:
+        super().__init__()
+        rank, width = options.rank, shape.width
+        self.alpha = options.alpha
+        self.semantic = SemanticProjection(width, rank) if options.selo_node or options.selo_edge else None
+        self.node = zero_prompt(rank, width) if options.selo_node else None
+        self.edge = zero_prompt(rank, width) if options.selo_edge else None
+        if options.selo_graph:
+            count = options.virtual_nodes or shape.grid or VIRTUAL_NODES_WITHOUT_A_GRID
+            self.seeds = nn.Parameter(torch.randn(count, rank) / rank**0.5)
+            # Small but not zero: a virtual node needs a direction to choose its links by.
+            self.graph = nn.Parameter(torch.randn(rank, width) * 0.02)
+
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The features after SeLo-Node, and their semantic projection."""
+        if self.semantic is None:
+            return features, None
+        semantic = self.semantic(features)
+        return features if self.node is None else blend(features, semantic, self.node, self.alpha), semantic

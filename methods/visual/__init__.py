@@ -1,0 +1,1 @@
+"""Prompts first proposed for images."""

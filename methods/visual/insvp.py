@@ -1,0 +1,105 @@
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from pydantic import Field, NonNegativeFloat, PositiveInt
+from torch import Tensor, nn
+
+from graphprompt_bench.benchmark.core.registry import register_method
+from graphprompt_bench.benchmark.core.sites import Layer, LayerShape
+from graphprompt_bench.methods.visual.vpt import PATCH_VALUES, VPT
+
+PATCH = 16
+
+
+@register_method("insvp")
+class InsVP(VPT):
+    """Small networks read each image, and add a prompt of its own to its pixels and to VPT's tokens."""
+
+    paper = "Liu, Peng and Zhou, ACM MM 2024"
+
+    class Options(VPT.Options):
+        tokens: PositiveInt = 16
+        """P, the tokens in a layer."""
+        dropout: float = Field(0.1, ge=0, lt=1)
+        """Dropout on the tokens, on both pixel prompts and inside the token generator."""
+        patch_weight: NonNegativeFloat = 1.0
+        """The weight of the pixel prompt made from each patch."""
+        global_weight: NonNegativeFloat = 2.0
+        """The weight of the pixel prompt made by wide convolutions."""
+
+    options: Options
+
+    def setup(self) -> None:
+        super().setup()
+        self.patch_prompter = nn.Sequential(
+            nn.Linear(PATCH_VALUES, 16), nn.ReLU(), nn.Linear(16, PATCH_VALUES)
+        )
+        self.global_prompter = nn.Sequential(WideConv(3, 6, 11), nn.ReLU(), WideConv(6, 3, 25))
+        self.generator = TokenGenerator(self.options.tokens, self.options.dropout)
+
+    def initial_tokens(self, shape: LayerShape) -> Tensor:
+        return super().initial_tokens(shape).uniform_(-1, 1)
+
+    def pixels(self, images: Tensor, memo: dict[str, Any]) -> Tensor:
+        options = self.options
+        local = F.dropout(self.patch_prompt(images), options.dropout, self.training)
+        wide = F.dropout(self.global_prompter(images), options.dropout, self.training)
+        prompted = images.add(local, alpha=options.patch_weight).add(wide, alpha=options.global_weight)
+        memo["generated"] = self.generator(prompted)
+        return prompted
+
+    def patch_prompt(self, images: Tensor) -> Tensor:
+        height, width = images.shape[2:]
+        patches = F.pixel_unshuffle(F.pad(images, (0, -width % PATCH, 0, -height % PATCH)), PATCH)
+        prompts = self.patch_prompter(patches.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        return F.pixel_shuffle(prompts, PATCH)[..., :height, :width]
+
+    def layer_tokens(self, layer: Layer) -> Tensor:
+        tokens = super().layer_tokens(layer)
+        # The generator makes ViT-B's (P, 768). Other shapes take averages of it, at no cost in parameters.
+        key = f"generated {tokens.shape}"
+        if key not in layer.memo:
+            layer.memo[key] = F.adaptive_avg_pool2d(layer.memo["generated"], (len(tokens), tokens.shape[1]))
+        return tokens + layer.memo[key]
+
+
+class WideConv(nn.Conv2d):
+    """A size-preserving convolution by FFT, which is far cheaper for a wide kernel on few channels."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int) -> None:
+        super().__init__(inputs, outputs, kernel, padding=kernel // 2)
+
+    def forward(self, images: Tensor) -> Tensor:
+        assert self.bias is not None
+        (height, width), reach = images.shape[2:], self.kernel_size[0] // 2
+        # Padded past the kernel's reach so that nothing wraps around, to a length that transforms fast.
+        size = [-(-max(side + reach, 2 * reach + 1) // 16) * 16 for side in (height, width)]
+        spectra = torch.fft.rfft2(images.to(self.weight.dtype), size)
+        kernels = torch.fft.rfft2(self.weight.flip(2, 3), size)
+        mixed = sum(spectra[:, None, channel] * kernels[:, channel] for channel in range(self.in_channels))
+        output = torch.fft.irfft2(mixed, size)[..., reach : reach + height, reach : reach + width]
+        return output + self.bias[:, None, None]
+
+
+class TokenGenerator(nn.Module):
+    """From an image to P tokens. Its crops are the released ones at 224 px, and scale with the image."""
+
+    def __init__(self, tokens: int, dropout: float) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(3, tokens, 7, padding=3)
+        self.second = nn.Conv2d(tokens, 3 * tokens, 9, padding=4)
+        self.third = nn.Conv2d(3 * tokens, 3 * tokens, 3, padding=1)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, images: Tensor) -> Tensor:
+        # LeakyReLU rises monotonically, so it can follow the pooling, on a fraction of the values.
+        maps = self.first(images.contiguous(memory_format=torch.channels_last))
+        maps = self.dropout(F.leaky_relu(F.max_pool2d(_trim(maps, 8 / 224), 4)))
+        maps = self.dropout(F.leaky_relu(F.adaptive_max_pool2d(_trim(self.second(maps), 2 / 52), PATCH)))
+        return self.third(maps).reshape(len(images), -1, PATCH_VALUES)
+
+
+def _trim(maps: Tensor, share: float) -> Tensor:
+    margin = round(share * min(maps.shape[2:]))
+    return maps[..., margin : maps.shape[2] - margin, margin : maps.shape[3] - margin]

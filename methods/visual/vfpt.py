@@ -1,0 +1,25 @@
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from graphprompt_bench.benchmark.core.registry import register_method
+from graphprompt_bench.benchmark.core.sites import Layer
+from graphprompt_bench.methods.visual.vpt import VPT
+
+
+@register_method("vfpt")
+class VFPT(VPT):
+    """VPT in which some tokens are replaced by the real part of their 2-D Fourier transform."""
+
+    paper = "Zeng et al., NeurIPS 2024"
+
+    class Options(VPT.Options):
+        fourier_share: float = Field(0.5, ge=0, le=1)
+        """The share of each layer's tokens that is transformed."""
+
+    options: Options
+
+    def layer_tokens(self, layer: Layer) -> Tensor:
+        tokens = super().layer_tokens(layer)
+        count = int(self.options.fourier_share * len(tokens))
+        return torch.cat([torch.fft.fft2(tokens[:count]).real, tokens[count:]]) if count else tokens

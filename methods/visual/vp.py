@@ -1,0 +1,23 @@
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from graphprompt_bench.benchmark.core.method import Method
+from graphprompt_bench.benchmark.core.registry import register_method
+from graphprompt_bench.methods.visual.frames import Border, FrameOptions
+
+
+@register_method("vp")
+class VisualPrompt(Method):
+    """One learned frame, added to the border of every image."""
+
+    paper = "Bahng et al., 2022"
+    Options = FrameOptions
+
+    def setup(self) -> None:
+        self.border = Border.of_width(self.backbone.image_size, self.options)
+        self.frame = nn.Parameter(torch.randn(1, self.border.count) * self.options.init_std)
+
+    def pixels(self, images: Tensor, memo: dict[str, Any]) -> Tensor:
+        return images + self.border(self.frame)

@@ -1,0 +1,51 @@
+import torch
+import torch.nn.functional as F
+from pydantic import Field, NonNegativeInt, PositiveInt
+from torch import Tensor, nn
+
+from graphprompt_bench.benchmark.core.errors import BenchmarkError
+from graphprompt_bench.benchmark.core.method import Method
+from graphprompt_bench.benchmark.core.registry import register_method
+from graphprompt_bench.benchmark.core.sites import Layer, LayerShape, VirtualNodes
+
+PATCH_VALUES = 3 * 16 * 16
+
+
+@register_method("vpt")
+class VPT(Method):
+    """Learned tokens, which join each layer (deep) or only the first (shallow) as virtual nodes."""
+
+    paper = "Jia et al., ECCV 2022"
+
+    class Options(Method.Options):
+        tokens: PositiveInt = 10
+        """P, the tokens in a layer."""
+        deep: bool = True
+        """Give every layer its own tokens."""
+        dropout: float = Field(0.0, ge=0, lt=1)
+        """Dropout on the tokens."""
+        grid_rows: NonNegativeInt = 0
+        """Append this many rows to ViG's grid in place of linked tokens, as the VGP authors' ports do."""
+
+    options: Options
+
+    def setup(self) -> None:
+        shapes = self.backbone.layers if self.options.deep else self.backbone.layers[:1]
+        if self.options.grid_rows and shapes[0].grid is None:
+            raise BenchmarkError("grid_rows needs a backbone whose nodes lie on a grid, such as ViG.")
+        self.tokens = nn.ParameterList(self.initial_tokens(shape) for shape in shapes)
+
+    def initial_tokens(self, shape: LayerShape) -> Tensor:
+        if shape.grid and self.options.grid_rows:
+            count = self.options.grid_rows * shape.grid
+            return torch.randn(count, shape.width) * (2 / count) ** 0.5
+        bound = (6 / (PATCH_VALUES + shape.width)) ** 0.5
+        return torch.empty(self.options.tokens, shape.width).uniform_(-bound, bound)
+
+    def virtual_nodes(self, layer: Layer) -> VirtualNodes | None:
+        if layer.index >= len(self.tokens):
+            return None
+        return VirtualNodes(self.layer_tokens(layer), as_grid_rows=self.options.grid_rows > 0)
+
+    def layer_tokens(self, layer: Layer) -> Tensor:
+        return F.dropout(self.tokens[layer.index], self.options.dropout, self.training)
