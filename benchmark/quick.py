@@ -35,7 +35,7 @@ QUICK_RUNS: dict[Modality, QuickRun] = {
         "supervised",
         {"epochs": 4, "image_size": 32, "batch_size": 64, "schedule": "cosine"},
     ),
-    "molecule": QuickRun("freewilson", "bbbp", {"epochs": 20}, "edge_pred", {"epochs": 10}),
+    "molecule": QuickRun("freewilson", "bbbp", {"epochs": 10}, "edge_pred", {"epochs": 10}),
 }
 
 
