@@ -9,6 +9,10 @@ from graphprompt_bench.benchmark.core.graphs import GraphBatch
 from graphprompt_bench.benchmark.core.objective import Objective
 from graphprompt_bench.benchmark.core.registry import register_objective
 
+# Batch-normed outputs start with dot products in the hundreds. Unscaled, the quickest way to lower the loss
+# is to collapse every node to one point, which leaves features worse than random ones.
+SCORE_SCALE = 0.02
+
 
 @register_objective("edge_pred")
 class EdgePrediction(Objective):
@@ -38,4 +42,4 @@ def sample_non_edges(batch: GraphBatch, edges: Tensor) -> Tensor:
 
 def _mean_loss(nodes: Tensor, pairs: Tensor, sign: int) -> Tensor:
     scores = (nodes.index_select(0, pairs[0]) * nodes.index_select(0, pairs[1])).sum(1)
-    return F.softplus(sign * scores).sum() / max(1, len(scores))
+    return F.softplus(sign * SCORE_SCALE * scores).sum() / max(1, len(scores))
