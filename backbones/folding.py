@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from graphprompt_bench.backbones.kernels.blocks import FixedBlockProduct
+
 Affine = nn.Linear | nn.Conv2d
 _folded: WeakKeyDictionary[nn.Module, tuple[list[tuple[int, int]], Tensor, Tensor]] = WeakKeyDictionary()
 
@@ -25,6 +27,14 @@ def conv_with_norm(grid: Tensor, conv: nn.Conv2d, norm: nn.BatchNorm1d) -> Tenso
     output = F.conv2d(grid.permute(0, 3, 1, 2), weight, bias, conv.stride, conv.padding, groups=conv.groups)
     output = output.permute(0, 2, 3, 1).contiguous()
     return norm(output) if norm.training else output
+
+
+def grouped_with_norm(x: Tensor, conv: nn.Conv2d, norm: nn.BatchNorm1d) -> Tensor:
+    """A grouped 1x1 convolution, then the norm, on rows (B, N, C)."""
+    if norm.training or conv.weight.requires_grad or not x.is_cpu or torch.is_autocast_enabled("cpu"):
+        return conv_with_norm(x[:, None], conv, norm).squeeze(1)
+    weight, bias = _fold(conv, norm)
+    return FixedBlockProduct.apply(x, weight.flatten(1).unflatten(0, (conv.groups, -1)), bias)
 
 
 def _fold(layer: Affine, norm: nn.BatchNorm1d) -> tuple[Tensor, Tensor]:

@@ -8,6 +8,7 @@ _HOMES = {
     "predict": "prediction",
     "pretrain": "pretraining",
     "leaderboard": "reporting.leaderboard",
+    "measure_speed": "speed.report",
     "create_backbone": "core.loading",
     "register_backbone": "core.registry",
     "register_dataset": "core.registry",

@@ -11,6 +11,7 @@ COMMANDS = {
     "leaderboard": "Rebuild and print the leaderboard from a folder's run records.",
     "predict": "Apply a saved run to new molecules or images.",
     "pretrain": "Pre-train a backbone from scratch.",
+    "speed": "Time training and evaluation beside a plain implementation and the bare matrix products.",
 }
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
 _SHARED: dict[str, dict[str, Any]] = {
@@ -79,4 +80,11 @@ def build_parser(command: str, program: str) -> ArgumentParser:
         add("--seed", type=int, metavar="N", help="the training seed (default: 0)")
         add("--half", action="store_true", help="store parameters as float16, at half the size")
         parser.add_shared("--epochs", "--set", *_MACHINE)
+    elif command == "speed":
+        add("--method", **_MANY, metavar="NAME", help="what to time (default: the standard workloads)")
+        add("--backbone", metavar="NAME", help="the backbone for --method, with random weights")
+        add("--dataset", metavar="NAME|PATH", help="the data for --method (default: the quick run's)")
+        add("--seconds", type=float, metavar="S", help="how long to time each thing for (default: 5)")
+        add("--seeds", **_MANY, type=int, metavar="N", help="seeds to stack, with --set accelerate=true")
+        parser.add_shared("--set", "--plugin", *_MACHINE)
     return parser

@@ -85,10 +85,17 @@ def _pretrain(**given: Any) -> None:
     print(f"Use the result with: --backbone {given['backbone']} --weights {pretrain(**given)}")
 
 
+def _speed(**given: Any) -> None:
+    from graphprompt_bench.benchmark.speed.report import as_text, measure_speed
+
+    print(as_text(measure_speed(**given)))
+
+
 _HANDLERS: dict[str, Callable[..., int | None]] = {
     "run": _run,
     "list": _list,
     "leaderboard": _leaderboard,
     "predict": _predict,
     "pretrain": _pretrain,
+    "speed": _speed,
 }

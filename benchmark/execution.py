@@ -1,53 +1,57 @@
-"""One run, from a fresh method to its test score."""
+"""From a fresh method to its test score."""
 
 import time
-from collections.abc import Callable
-from copy import deepcopy
 
 import torch
 
 from graphprompt_bench.benchmark.core.backbone import Backbone
 from graphprompt_bench.benchmark.core.data import Dataset
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
+from graphprompt_bench.benchmark.core.graphs import PackedGraphs
 from graphprompt_bench.benchmark.reporting.records import Record
 from graphprompt_bench.benchmark.spec import Entry
-from graphprompt_bench.benchmark.training.loop import Training, fit
+from graphprompt_bench.benchmark.training.history import Training
+from graphprompt_bench.benchmark.training.loop import Report, fit
 from graphprompt_bench.benchmark.training.machine import seeded
 from graphprompt_bench.benchmark.training.metrics import score
 from graphprompt_bench.benchmark.training.model import LabelScale, Model
 from graphprompt_bench.benchmark.training.parts import LabelledPart, Part
 
 
+def can_stack(entry: Entry) -> bool:
+    """Whether the entry's seeds train in one pass."""
+    settings, method = entry.bench.settings, entry.method
+    rebuilds_tensors = method.overrides("after_epoch") and settings.encoder_mode == "train"
+    on_graphs = isinstance(entry.bench.dataset.inputs, PackedGraphs)
+    return settings.accelerate and on_graphs and method.stackable and not rebuilds_tensors
+
+
 def execute(
-    entry: Entry, seed: int, device: torch.device, report: Callable[[float], None]
-) -> tuple[Model, Record]:
-    """The trained model, and what was measured."""
+    entry: Entry, seeds: list[int], device: torch.device, report: Report
+) -> list[tuple[Model, Record]]:
+    """Each seed's trained model, and what was measured. Seeds trained together share the time equally."""
     started = time.perf_counter()
-    with seeded(seed, device):
-        training = set_up(entry, seed, device)
-        fit(training, report)
-        test = _test_score(entry, training.model)
-    return training.model, {
-        "val": training.curve[training.best_epoch - 1]["val"],
-        "test": test,
-        "best_epoch": training.best_epoch,
-        "trainable_params": sum(parameter.numel() for parameter, _ in training.learning_rates()),
-        "seconds": round(time.perf_counter() - started, 3),
-        "curve": {
-            key: [_rounded(point[key]) for point in training.curve] for key in ("loss", "val_loss", "val")
-        },
-    }
+    with seeded(seeds[0], device):
+        trainings = [set_up(entry, seed, device) for seed in seeds]
+        fit(trainings, can_stack(entry), report)
+        scores = [_test_score(entry, training.model) for training in trainings]
+    seconds = round((time.perf_counter() - started) / len(seeds), 3)
+    return [
+        (training.model, {"test": test, "seconds": seconds, **training.summary()})
+        for training, test in zip(trainings, scores, strict=True)
+    ]
 
 
 def set_up(entry: Entry, seed: int, device: torch.device) -> Training:
+    """A fresh method that has seen its training data, on a backbone of its own."""
     bench, dataset = entry.bench, entry.bench.dataset
-    # Each run has its own copy, so that nothing a method does can reach the next one.
-    backbone = deepcopy(bench.backbone).to(device)
-    backbone.image_size = bench.settings.image_size or backbone.image_size
+    backbone = bench.fresh_backbone().to(device)
     scale = LabelScale.fit(dataset.task, dataset.labels[dataset.split.train])
     train, val = (_labelled(entry, dataset, name, backbone, scale) for name in ("train", "val"))
     train.auxiliary = [_labelled(entry, other, "train", backbone, LabelScale()) for other in entry.auxiliary]
-    method = entry.method(backbone, dataset.task, entry.options).to(device)
+    torch.manual_seed(seed)
+    method = entry.method(backbone, dataset.task, entry.options).to(device).eval()
+    method.prepare(train)
     return Training(Model(method, bench.settings, scale), train, val, seed)
 
 
@@ -72,7 +76,3 @@ def _test_score(entry: Entry, model: Model) -> float | None:
     if not outputs.isfinite().all():
         raise BenchmarkError("Some outputs on the test part are not finite.")
     return score(dataset.task, model.scale.undo(outputs), dataset.labels[dataset.split.test])
-
-
-def _rounded(value: float | None) -> float | None:
-    return None if value is None else float(f"{value:.6g}")

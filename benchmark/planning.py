@@ -1,20 +1,20 @@
 """From a request to the table cells it asks for. Bad input is refused here, before anything trains."""
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from graphprompt_bench.benchmark.core.backbone import Backbone
 from graphprompt_bench.benchmark.core.console import say
 from graphprompt_bench.benchmark.core.data import DataOptions, DataRequest, Dataset, Modality
-from graphprompt_bench.benchmark.core.errors import BenchmarkError
+from graphprompt_bench.benchmark.core.errors import BenchmarkError, UnavailableError
 from graphprompt_bench.benchmark.core.loading import create_backbone
 from graphprompt_bench.benchmark.core.registry import BACKBONES, METHODS
 from graphprompt_bench.benchmark.core.storage import data_folder
+from graphprompt_bench.benchmark.core.weights import Weights
 from graphprompt_bench.benchmark.overrides import distribute
-from graphprompt_bench.benchmark.quick import QUICK_RUNS, quick_settings, released_or_stand_in
+from graphprompt_bench.benchmark.quick import QUICK_RUNS, quick_settings, stand_in
 from graphprompt_bench.benchmark.request import Request
 from graphprompt_bench.benchmark.spec import Bench, Entry
 from graphprompt_bench.benchmark.training.metrics import scorable
@@ -40,7 +40,7 @@ def why_unsupported(entry: Entry) -> str | None:
 
 
 class Planner:
-    """Loads each dataset and each set of weights once."""
+    """Loads each dataset, and checks each set of weights, once."""
 
     def __init__(self, request: Request, device: torch.device) -> None:
         self.request, self.device = request, device
@@ -49,7 +49,7 @@ class Planner:
         }
         self.values = distribute(request.overrides, owners)
         self.data_options = DataOptions.parse(self.values["data"])
-        self._dataset, self._backbone = cache(self._load_dataset), cache(self._load_backbone)
+        self._dataset, self._weights = cache(self._load_dataset), cache(self._check_weights)
 
     def entries(self) -> list[Entry]:
         request = self.request
@@ -83,37 +83,46 @@ class Planner:
             raise BenchmarkError(
                 f"{name} cannot read {datasets[0].name}, which has {datasets[0].inputs.modality} inputs."
             )
-        return [self._bench(name, self._backbone(name, data.inputs.modality), data, {}) for data in readable]
+        return [self._bench(name, self.request.weights, data, {}) for data in readable]
 
     def _quick_bench(self, name: str, modality: Modality) -> Bench:
         if modality not in QUICK_RUNS:
             raise BenchmarkError(f"There is no quick run for {modality} inputs. Pass --dataset.")
         quick = QUICK_RUNS[modality]
         dataset = self._dataset(quick.dataset)
-        if self.request.weights is None:
-            backbone = released_or_stand_in(name, dataset, self.device, self.request.offline)
-        else:
-            backbone = self._backbone(name, modality)
-        return self._bench(name, backbone, dataset, quick_settings(backbone, quick))
+        reference = self.request.weights
+        if reference is None:
+            try:
+                self._weights(name, None, modality)
+            except UnavailableError as error:
+                say(f"{error}\nUsing a stand-in trained on {dataset.name}. It is not the real {name}.")
+                reference = stand_in(name, dataset, self.device)
+        return self._bench(
+            name, reference, dataset, quick_settings(self._weights(name, reference, modality), quick)
+        )
 
-    def _bench(self, name: str, backbone: Backbone, dataset: Dataset, defaults: dict[str, Any]) -> Bench:
+    def _bench(
+        self, name: str, reference: str | Path | None, dataset: Dataset, defaults: dict[str, Any]
+    ) -> Bench:
         modality, request = dataset.inputs.modality, self.request
-        if backbone.modality != modality:
+        weights = self._weights(name, reference, modality)
+        if weights.modality != modality:
             raise BenchmarkError(
-                f"The weights {backbone.weights.name} are for {backbone.modality} inputs, "
+                f"The weights {weights.name} are for {weights.modality} inputs, "
                 f"and {dataset.name} has {modality} inputs."
             )
         if modality == "image":
-            defaults = {"image_size": backbone.image_size} | defaults
+            defaults = {"image_size": weights.image_size} | defaults
         given = {key: value for key, value in self.values["training"].items() if value is not None}
         settings = standard_settings(modality, defaults | given)
         if request.shots:
             dataset = few_shot(dataset, request.shots, self.data_options.split_seed)
         _check_scorable(dataset)
-        return Bench(name, backbone, dataset, settings, request.protocol, request.shots)
+        load = partial(create_backbone, name, reference, modality=modality, offline=request.offline)
+        return Bench(name, weights, load, dataset, settings, request.protocol, request.shots)
 
     def _entry(self, bench: Bench, method: str) -> Entry:
-        options = METHODS[method].parse_options(bench.backbone.modality, self.values[method])
+        options = METHODS[method].parse_options(bench.weights.modality, self.values[method])
         auxiliary = [self._dataset(source) for source in options.auxiliary_datasets()]
         for other in auxiliary:
             if other.digest == bench.dataset.digest:
@@ -128,8 +137,8 @@ class Planner:
             source, DataRequest(data_folder(request.data_root), request.offline, self.data_options)
         )
 
-    def _load_backbone(self, name: str, modality: Modality) -> Backbone:
-        return create_backbone(name, self.request.weights, modality=modality, offline=self.request.offline)
+    def _check_weights(self, name: str, reference: str | Path | None, modality: Modality) -> Weights:
+        return create_backbone(name, reference, modality=modality, offline=self.request.offline).weights
 
 
 def _refuse_if_all(reasons: list[str | None]) -> None:

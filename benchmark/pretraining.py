@@ -101,16 +101,18 @@ def train_weights(
 
 def _minimise(criterion: torch.nn.Module, part: LabelledPart, seed: int, title: str) -> list[float]:
     settings, curve = part.settings, []
-    optimiser = Optimiser(((tensor, settings.lr) for tensor in criterion.parameters()), settings, len(part))
+    rates = ((tensor, settings.lr, tensor.ndim > 1) for tensor in criterion.parameters())
+    optimiser = Optimiser(rates, settings, len(part))
     with progress_bar() as bar:
-        task = bar.add_task(title, total=optimiser.steps)
+        task = bar.add_task(title, total=1)
         for epoch in range(1, settings.epochs + 1):
             total = torch.zeros((), device=part.labels.device)
             for inputs, labels in part.shuffled(seed, epoch):
-                loss = criterion(inputs, labels)
+                with part.arithmetic():
+                    loss = criterion(inputs, labels)
                 optimiser.step(loss)
                 total.add_(loss.detach(), alpha=len(labels) / len(part))
-                bar.advance(task)
+                bar.update(task, completed=optimiser.share_done)
             curve.append(checked_loss(total, epoch))
             say(f"{title}: epoch {epoch} of {settings.epochs}, loss {curve[-1]:.4f}")
     return curve

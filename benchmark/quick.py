@@ -2,17 +2,15 @@
 
 import shlex
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from graphprompt_bench.benchmark.core.backbone import Backbone
-from graphprompt_bench.benchmark.core.console import say
 from graphprompt_bench.benchmark.core.data import Dataset, Modality
-from graphprompt_bench.benchmark.core.errors import UnavailableError
-from graphprompt_bench.benchmark.core.loading import create_backbone
 from graphprompt_bench.benchmark.core.registry import BACKBONES
 from graphprompt_bench.benchmark.core.storage import cache_folder, value_digest
+from graphprompt_bench.benchmark.core.weights import Weights
 from graphprompt_bench.benchmark.pretraining import train_weights
 from graphprompt_bench.benchmark.request import Request
 from graphprompt_bench.benchmark.training.settings import Settings
@@ -39,19 +37,15 @@ QUICK_RUNS: dict[Modality, QuickRun] = {
 }
 
 
-def quick_settings(backbone: Backbone, quick: QuickRun) -> dict[str, Any]:
+def quick_settings(weights: Weights, quick: QuickRun) -> dict[str, Any]:
     """Images are never made larger than the weights were trained for."""
     if "image_size" not in quick.settings:
         return quick.settings
-    return quick.settings | {"image_size": min(quick.settings["image_size"], backbone.image_size)}
+    return quick.settings | {"image_size": min(quick.settings["image_size"], weights.image_size)}
 
 
-def released_or_stand_in(name: str, dataset: Dataset, device: torch.device, offline: bool) -> Backbone:
-    """The default weights, or where they cannot be had, weights trained here on the training part alone."""
-    try:
-        return create_backbone(name, offline=offline)
-    except UnavailableError as error:
-        say(f"{error}\nUsing a stand-in trained on {dataset.name}. It says nothing of the real {name}.")
+def stand_in(name: str, dataset: Dataset, device: torch.device) -> Path:
+    """Weights for when the released ones cannot be had, trained once, on the training part alone."""
     quick = QUICK_RUNS[dataset.inputs.modality]
     key = value_digest(
         [dataset.digest, dataset.split.digest, quick.stand_in_objective, quick.stand_in_settings]
@@ -60,7 +54,7 @@ def released_or_stand_in(name: str, dataset: Dataset, device: torch.device, offl
     if not path.exists():
         settings, label = Settings.parse(quick.stand_in_settings), f"stand-in trained on {dataset.name}"
         train_weights(name, quick.stand_in_objective, dataset, settings, 0, device, path, label=label)
-    return create_backbone(name, path)
+    return path
 
 
 def full_dataset_arguments(request: Request) -> str:

@@ -1,6 +1,7 @@
 """Everything that decides a run's result."""
 
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
@@ -11,9 +12,11 @@ from torch import Tensor
 
 from graphprompt_bench.benchmark.core.backbone import Backbone
 from graphprompt_bench.benchmark.core.data import Dataset
+from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.method import Method
-from graphprompt_bench.benchmark.core.registry import METHODS
+from graphprompt_bench.benchmark.core.registry import BACKBONES, METHODS
 from graphprompt_bench.benchmark.core.storage import file_digest, value_digest
+from graphprompt_bench.benchmark.core.weights import Weights
 from graphprompt_bench.benchmark.reporting.records import Record
 from graphprompt_bench.benchmark.training.metrics import scorable
 from graphprompt_bench.benchmark.training.settings import Settings
@@ -24,7 +27,8 @@ class Bench:
     """A backbone, a dataset and the settings on which methods are compared."""
 
     backbone_name: str
-    backbone: Backbone
+    weights: Weights
+    load_backbone: Callable[[], Backbone]
     dataset: Dataset
     settings: Settings
     protocol: str
@@ -32,9 +36,17 @@ class Bench:
     # Each part's frozen features, once some run has needed them.
     encoded: dict[str, dict[str, Tensor]] = field(default_factory=dict)
 
+    def fresh_backbone(self) -> Backbone:
+        """Each run loads its own, so that nothing a method does can reach the next run."""
+        backbone = self.load_backbone()
+        if backbone.weights.digest != self.weights.digest:
+            raise BenchmarkError(f"The weights {self.weights.name} changed on disk since this command began.")
+        backbone.image_size = self.settings.image_size or backbone.image_size
+        return backbone
+
     @cached_property
     def description(self) -> Record:
-        dataset, weights = self.dataset, self.backbone.weights
+        dataset, weights = self.dataset, self.weights
         parts = {name: getattr(dataset.split, name) for name in ("train", "val", "test")}
         unscored = {
             name: int((~scorable(dataset.task, dataset.labels[part])).sum()) for name, part in parts.items()
@@ -75,12 +87,15 @@ class Entry:
 
     @cached_property
     def _code(self) -> dict[str, str]:
-        return {"version": _version(), "digest": source_digest(self.method, type(self.bench.backbone))}
+        return {
+            "version": _version(),
+            "digest": source_digest(self.method, BACKBONES[self.bench.backbone_name]),
+        }
 
     def describe(self, seed: int) -> Record:
         """The start of a run's record, with an id that changes whenever its result could."""
         options = self.options.model_dump(mode="json")
-        defaults = self.method.parse_options(self.bench.backbone.modality, {}).model_dump(mode="json")
+        defaults = self.method.parse_options(self.bench.weights.modality, {}).model_dump(mode="json")
         record = {
             "method": self.method_name,
             "options": options,

@@ -8,7 +8,7 @@ import torch
 
 from graphprompt_bench.benchmark.core.console import progress_bar, say
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, first_line
-from graphprompt_bench.benchmark.execution import execute
+from graphprompt_bench.benchmark.execution import can_stack, execute
 from graphprompt_bench.benchmark.planning import Planner, why_unsupported
 from graphprompt_bench.benchmark.plugins import load_plugins
 from graphprompt_bench.benchmark.reporting.leaderboard import write_leaderboard
@@ -38,7 +38,7 @@ def sweep(request: Request) -> list[Record]:
     records = []
     try:
         for entry in entries:
-            records += [_run_unless_done(entry, seed, device, out) for seed in request.seeds]
+            records += _run_cell(entry, request.seeds, device, out)
             if entry.method_name == request.method[-1]:
                 entry.bench.encoded.clear()
     finally:
@@ -47,37 +47,56 @@ def sweep(request: Request) -> list[Record]:
     return records
 
 
-def _run_unless_done(entry: Entry, seed: int, device: torch.device, out: Path) -> Record:
-    record = entry.describe(seed)
-    title = f"{method_label(record)} on {record['backbone']}, {record['dataset']['name']}, seed {seed}"
-    stored = read_record(record_path(out, record))
-    if stored and stored["status"] == "ok":
-        say(f"{title}: already done")
-        return stored
-    if reason := why_unsupported(entry):
-        record |= {"status": "unsupported", "error": reason}
-    else:
-        record |= _attempt(entry, record, title, device, out)
-    record |= {"machine": describe_machine(device), "finished": datetime.now(UTC).isoformat()}
-    write_record(out, record)
-    if record["status"] == "ok":
-        say(f"{title}: test {record['metric']} {record['test']:.4g} ({record['seconds']:.0f} s)")
-    else:
-        say(f"{title}: {record['status']}. {record['error']}")
-    return record
+def _run_cell(entry: Entry, seeds: list[int], device: torch.device, out: Path) -> list[Record]:
+    records, pending = [entry.describe(seed) for seed in seeds], []
+    for record in records:
+        stored = read_record(record_path(out, record))
+        if stored and stored["status"] == "ok":
+            say(f"{_title(record)}: already done")
+            record |= stored
+        elif reason := why_unsupported(entry):
+            _store(record, {"status": "unsupported", "error": reason}, device, out)
+        else:
+            pending.append(record)
+    for group in [pending] if pending and can_stack(entry) else [[record] for record in pending]:
+        _attempt(entry, group, device, out)
+    return records
 
 
-def _attempt(entry: Entry, record: Record, title: str, device: torch.device, out: Path) -> Record:
+def _attempt(entry: Entry, group: list[Record], device: torch.device, out: Path) -> None:
+    """Trains the records' seeds together, and completes each record."""
     try:
         with progress_bar() as bar:
-            task = bar.add_task(title, total=1)
-            model, measured = execute(
-                entry, record["seed"], device, lambda done: bar.update(task, completed=done)
-            )
+            task = bar.add_task(_title(*group), total=1)
+            seeds = [record["seed"] for record in group]
+            results = execute(entry, seeds, device, lambda done: bar.update(task, completed=done))
     except Exception as error:  # one run's fault, even a plug-in's, must not end the others
-        return {"status": "failed", "error": _cause(error)}
-    save_model(prompt_path(out, record), model, record)
-    return {"status": "ok", **measured}
+        cause = _cause(error)
+    else:
+        for record, (model, measured) in zip(group, results, strict=True):
+            save_model(prompt_path(out, record), model, record)
+            _store(record, {"status": "ok", **measured}, device, out)
+        return
+    if len(group) == 1:
+        _store(group[0], {"status": "failed", "error": cause}, device, out)
+        return
+    say(f"{_title(*group)}: {cause} Trying each seed alone.")
+    for record in group:
+        _attempt(entry, [record], device, out)
+
+
+def _store(record: Record, outcome: Record, device: torch.device, out: Path) -> None:
+    record |= {**outcome, "machine": describe_machine(device), "finished": datetime.now(UTC).isoformat()}
+    write_record(out, record)
+    if record["status"] == "ok":
+        say(f"{_title(record)}: test {record['metric']} {record['test']:.4g} ({record['seconds']:.0f} s)")
+    else:
+        say(f"{_title(record)}: {record['status']}. {record['error']}")
+
+
+def _title(*group: Record) -> str:
+    first, seeds = group[0], " ".join(str(record["seed"]) for record in group)
+    return f"{method_label(first)} on {first['backbone']}, {first['dataset']['name']}, seed {seeds}"
 
 
 def _cause(error: Exception) -> str:

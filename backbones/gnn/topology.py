@@ -53,7 +53,8 @@ class Topology:
 
     @cached_property
     def graph_of_node(self) -> Tensor:
-        return torch.searchsorted(self.batch.ptr[1:].contiguous(), self.node_numbers, right=True)
+        ends = self.batch.ptr[1:]
+        return ends.new_zeros(self.node_count + 1).index_add(0, ends, torch.ones_like(ends)).cumsum(0)[:-1]
 
     @cached_property
     def sizes(self) -> Tensor:

@@ -1,68 +1,72 @@
-"""ViG's two inner loops: choosing each node's neighbours, and the maximum over them."""
+"""ViG's inner loop: choosing each node's neighbours, and taking the maximum over them."""
 
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
 
-
-def select_neighbours(distances: Tensor, count: int, dilation: int) -> Tensor:
-    """The keys of rank 0, d, 2d, ... in each row of (B, N, M), as (B, N, count). Ties go to the lower key."""
-    if kernels := _kernels_for(distances):
-        return kernels.select(distances.contiguous(), count, dilation)
-    return distances.argsort(dim=-1, stable=True)[..., : count * dilation : dilation]
+from graphprompt_bench.benchmark.core.acceleration import triton_enabled
 
 
-def max_relative(nodes: Tensor, keys: Tensor, neighbours: Tensor, links: Tensor) -> Tensor:
-    """Interleaves each node's channels with those of max_j(key_j - node), as (B, N, 2C).
+def max_relative(
+    nodes: Tensor, keys: Tensor, distances: Tensor, links: Tensor, count: int, dilation: int
+) -> tuple[Tensor, Tensor]:
+    """Each node's channels interleaved with those of max_j(key_j - node), (B, N, 2C), and its neighbours.
 
-    j runs over the node's `neighbours`, (B, N, K), and over those of the last V keys that `links`, (B, N, V),
-    marks. The first of equal keys gets the gradient.
+    The neighbours, (B, N, count), are the keys of rank 0, d, 2d, ... in `distances`, (B, N, M). j runs over
+    them and over those of the last V keys that `links`, (B, N, V), marks. All ties go to the first.
     """
-    if _kernels_for(nodes):
-        return _MaxRelative.apply(nodes, keys, neighbours, links)
-    with torch.no_grad():
-        winners = _winners(keys, neighbours, links)
-    return torch.stack([nodes, keys.gather(1, winners) - nodes], dim=-1).flatten(2)
+    if triton_enabled.get():
+        kernels = "neighbours_triton"
+    elif nodes.is_cpu and nodes.dtype in (torch.float32, torch.float64):
+        kernels = "neighbours_numba"
+    else:
+        return portable_max_relative(nodes, keys, distances, links, count, dilation)
+    module = import_module(f"{__package__}.{kernels}")
+    return _MaxRelative.apply(nodes, keys.to(nodes.dtype), distances, links, count, dilation, module)
 
 
-def _winners(keys: Tensor, neighbours: Tensor, links: Tensor) -> Tensor:
-    """The key that holds each node's maximum in each channel."""
+def portable_max_relative(
+    nodes: Tensor, keys: Tensor, distances: Tensor, links: Tensor, count: int, dilation: int
+) -> tuple[Tensor, Tensor]:
+    """The same in torch operations, for any device."""
+    neighbours = distances.argsort(dim=2, stable=True)[..., : count * dilation : dilation]
     linked = torch.arange(keys.shape[1] - links.shape[2], keys.shape[1], device=keys.device)
     candidates = torch.cat([neighbours, torch.where(links, linked, neighbours[..., :1])], dim=2)
     samples = torch.arange(len(keys), device=keys.device)[:, None]
     # One candidate at a time, so that no (B, N, K, C) tensor is ever held.
-    best, winners = keys[samples, candidates[..., 0]], candidates[..., :1]
+    best, winners = keys.detach()[samples, candidates[..., 0]], candidates[..., :1]
     for candidate in candidates.unbind(2)[1:]:
-        values = keys[samples, candidate]
+        values = keys.detach()[samples, candidate]
         best, winners = torch.maximum(best, values), torch.where(values > best, candidate[..., None], winners)
-    return winners.expand_as(best)
-
-
-def _kernels_for(tensor: Tensor) -> ModuleType | None:
-    if tensor.is_cpu and tensor.dtype in (torch.float32, torch.float64):
-        from graphprompt_bench.backbones.kernels import neighbours_numba
-
-        return neighbours_numba
-    return None
+    messages = keys.gather(1, winners.expand_as(best)) - nodes
+    return torch.stack([nodes, messages], dim=3).flatten(2), neighbours
 
 
 class _MaxRelative(torch.autograd.Function):
     """Saves only the winning key of each channel for the backward pass."""
 
     @staticmethod
-    def forward(ctx: Any, nodes: Tensor, keys: Tensor, neighbours: Tensor, links: Tensor) -> Tensor:
-        ctx.kernels, ctx.key_count = _kernels_for(nodes), keys.shape[1]
-        inputs = (tensor.detach().contiguous() for tensor in (nodes, keys.to(nodes.dtype), neighbours, links))
-        output, winners = ctx.kernels.max_relative(*inputs)
+    def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, Tensor]:
+        *tensors, count, dilation, kernels = arguments
+        nodes, keys, distances, links = (tensor.detach().contiguous() for tensor in tensors)
+        output = nodes.new_empty(*nodes.shape[:2], 2 * nodes.shape[2])
+        neighbours = nodes.new_empty(*nodes.shape[:2], count, dtype=torch.int64)
+        winners = torch.empty_like(nodes, dtype=torch.int16 if keys.shape[1] < 2**15 else torch.int32)
+        kernels.forward(nodes, keys, distances, links, dilation, output, neighbours, winners)
+        ctx.kernels, ctx.key_shape = kernels, keys.shape
         ctx.save_for_backward(winners)
-        return output
+        ctx.mark_non_differentiable(neighbours)
+        return output, neighbours
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        gradients = ctx.kernels.max_relative_backward(
-            gradient.contiguous(), *ctx.saved_tensors, ctx.key_count
-        )
-        return *gradients, None, None
+    def backward(ctx: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+        kernels: ModuleType = ctx.kernels
+        (winners,) = ctx.saved_tensors
+        to_nodes = gradient.new_empty(winners.shape)
+        to_keys = gradient.new_zeros(ctx.key_shape, dtype=torch.promote_types(gradient.dtype, torch.float32))
+        kernels.backward(gradient.contiguous(), winners, to_nodes, to_keys)
+        return to_nodes, to_keys, None, None, None, None, None

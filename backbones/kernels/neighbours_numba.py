@@ -1,4 +1,4 @@
-"""The CPU forms of the kernels in `neighbours`."""
+"""The CPU form of `neighbours.max_relative`."""
 
 from collections.abc import Callable
 
@@ -12,24 +12,22 @@ _ROWS_PER_TASK = 64
 _CHANNELS_PER_TASK = 48
 
 
-def select(distances: Tensor, count: int, dilation: int) -> Tensor:
-    neighbours = torch.zeros(*distances.shape[:2], count, dtype=torch.int64)
+def forward(
+    nodes: Tensor,
+    keys: Tensor,
+    distances: Tensor,
+    links: Tensor,
+    dilation: int,
+    output: Tensor,
+    neighbours: Tensor,
+    winners: Tensor,
+) -> None:
     _launch(_select, distances.flatten(0, 1), dilation, neighbours.flatten(0, 1))
-    return neighbours
-
-
-def max_relative(nodes: Tensor, keys: Tensor, neighbours: Tensor, links: Tensor) -> tuple[Tensor, Tensor]:
-    output = nodes.new_empty(*nodes.shape[:2], 2 * nodes.shape[2])
-    winners = torch.empty(nodes.shape, dtype=torch.int16 if keys.shape[1] < 2**15 else torch.int32)
     _launch(_max_relative, nodes, keys, neighbours, links, output, winners)
-    return output, winners
 
 
-def max_relative_backward(gradient: Tensor, winners: Tensor, key_count: int) -> tuple[Tensor, Tensor]:
-    to_nodes = gradient.new_empty(winners.shape)
-    to_keys = gradient.new_zeros(len(winners), key_count, winners.shape[2])
+def backward(gradient: Tensor, winners: Tensor, to_nodes: Tensor, to_keys: Tensor) -> None:
     _launch(_max_relative_backward, gradient, winners, to_nodes, to_keys)
-    return to_nodes, to_keys
 
 
 def _launch(kernel: Callable[..., None], *arguments: Tensor | int) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from graphprompt_bench.backbones.folding import conv_with_norm, linear_with_norm
+from graphprompt_bench.backbones.folding import conv_with_norm, grouped_with_norm, linear_with_norm
 from graphprompt_bench.backbones.vig.patch_graph import PatchGraph
 from graphprompt_bench.backbones.vig.positions import default_position_bias
 from graphprompt_bench.benchmark.core.heads import BatchNorm
@@ -25,7 +25,7 @@ class ConvNorm(nn.Sequential):
         if conv.kernel_size != (1, 1):
             return conv_with_norm(x, conv, norm)
         if conv.groups > 1:
-            return conv_with_norm(x[:, None], conv, norm).squeeze(1)
+            return grouped_with_norm(x, conv, norm)
         return linear_with_norm(x, conv, norm)
 
 

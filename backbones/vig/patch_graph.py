@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphprompt_bench.backbones.kernels.neighbours import max_relative, select_neighbours
+from graphprompt_bench.backbones.kernels.neighbours import max_relative
 from graphprompt_bench.backbones.vig.positions import Size, resize_position_bias
 from graphprompt_bench.benchmark.core.sites import LINK_TOLERANCE, Layer, VirtualNodes
 
@@ -46,7 +46,7 @@ class PatchGraph(Layer):
         with torch.no_grad(), torch.autocast(nodes.device.type, enabled=False):
             directions = _directions(nodes)
             key_directions = directions if keys is nodes else _directions(keys)
-            self.neighbours = self._nearest(directions, key_directions, position_bias, dilation)
+            distances = self._distances(directions, key_directions, position_bias)
             self.links = _link(directions, linked)
         if linked is not None:
             keys = _append(keys, linked.features)
@@ -54,7 +54,10 @@ class PatchGraph(Layer):
         if virtual is not None and virtual.keys is not None:
             keys = _append(keys, virtual.keys)
             links = F.pad(links, (0, len(virtual.keys)), value=True)
-        return max_relative(nodes, keys, self.neighbours, links)
+        count = min(NEIGHBOURS, distances.shape[2])
+        dilation = min(dilation, distances.shape[2] // count)
+        messages, self.neighbours = max_relative(nodes, keys, distances, links, count, dilation)
+        return messages
 
     def neighbour_mean(self, values: Tensor, virtual_values: Tensor | None = None) -> Tensor:
         count = values.shape[1]
@@ -78,14 +81,13 @@ class PatchGraph(Layer):
         grid = nodes.unflatten(1, (-1, self.size[1])).permute(0, 3, 1, 2)
         return F.avg_pool2d(grid, self.key_pooling).permute(0, 2, 3, 1).flatten(1, 2)
 
-    def _nearest(self, nodes: Tensor, keys: Tensor, position_bias: Tensor, dilation: int) -> Tensor:
+    def _distances(self, nodes: Tensor, keys: Tensor, position_bias: Tensor) -> Tensor:
         # A node's own squared length is the same for all its keys, so it cannot change their order.
         distances = torch.baddbmm(keys.square().sum(2)[:, None], nodes, keys.mT, alpha=-2)
         if not self.has_extra_rows:
             key_size = (self.size[0] // self.key_pooling, self.size[1] // self.key_pooling)
             distances += resize_position_bias(position_bias, self.size, key_size)
-        count = min(NEIGHBOURS, keys.shape[1])
-        return select_neighbours(distances, count, min(dilation, keys.shape[1] // count))
+        return distances
 
 
 def _append(rows: Tensor, extra: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """What every backbone offers."""
 
 from abc import ABC, abstractmethod
+from functools import cache
 from typing import Any, ClassVar, Self
 
 import torch
@@ -76,4 +77,10 @@ class ImageBackbone(Backbone):
         return images * std + mean
 
     def _statistics(self, like: Tensor) -> Tensor:
-        return like.new_tensor([self.weights.mean, self.weights.std])[..., None, None]
+        return _on_device((tuple(self.weights.mean), tuple(self.weights.std)), like.device)[..., None, None]
+
+
+@cache
+def _on_device(values: tuple[tuple[float, ...], ...], device: torch.device) -> Tensor:
+    """Copied once, since a copy to a GPU waits for all the work before it."""
+    return torch.tensor(values, device=device)

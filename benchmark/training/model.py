@@ -13,7 +13,7 @@ from graphprompt_bench.benchmark.core.weights import State
 from graphprompt_bench.benchmark.training.parts import Part
 from graphprompt_bench.benchmark.training.settings import Settings
 
-_BACKBONE = "backbone."
+_STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
 
 
 @dataclass(frozen=True)
@@ -68,11 +68,10 @@ class Model:
         return self.method.classify(part.features()) if self.encodes_once else part.apply(self.method)
 
     def snapshot(self) -> State:
-        """A copy of everything that training changes."""
-        return {key: tensor.detach().clone() for key, tensor in self._tensors().items()}
+        return {key: tensor.detach().clone() for key, tensor in self.tensors().items()}
 
     def restore(self, state: State) -> None:
-        tensors = self._tensors()
+        tensors = self.tensors()
         if tensors.keys() != state.keys():
             raise ValueError(f"the tensors differ in {min(tensors.keys() ^ state.keys())}")
         with torch.no_grad():
@@ -83,9 +82,12 @@ class Model:
                     raise ValueError(f"{key} has another shape")
                 tensor.copy_(state[key])
 
-    def _tensors(self) -> State:
-        tensors = dict(self.method.state_dict(keep_vars=True))
+    def tensors(self) -> State:
+        """Everything that training changes, by its path from `method` or `backbone`."""
+        tensors = dict(self.method.state_dict(prefix="method.", keep_vars=True))
         if self.adapts_statistics:
-            buffers = self.method.backbone.named_buffers()
-            tensors |= {_BACKBONE + key: buffer for key, buffer in buffers if ".running_" in key}
+            known = {*map(id, tensors.values())}
+            for key, buffer in self.method.backbone.named_buffers("backbone"):
+                if key.endswith(_STATISTICS) and id(buffer) not in known:
+                    tensors[key] = buffer
         return tensors

@@ -1,13 +1,16 @@
 """One part of a split, served as batches on a backbone's device."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from graphprompt_bench.benchmark.core.acceleration import switched, triton_enabled
 from graphprompt_bench.benchmark.core.backbone import Backbone, ImageBackbone
 from graphprompt_bench.benchmark.core.data import Augmentation, ImageView, Inputs, Task
 from graphprompt_bench.benchmark.training.settings import Settings
@@ -35,20 +38,35 @@ class Part:
         backbone, device = self.backbone, self.backbone.device
         view = ImageView(backbone.image_size, backbone.weights.crop_fraction, augment, seed)
         for batch in self.inputs.batches((self.samples[group] for group in groups), view):
-            on_device = batch.to(device)
-            yield backbone.normalise(on_device / 255) if isinstance(backbone, ImageBackbone) else on_device
+            if isinstance(backbone, ImageBackbone):
+                pixels = batch.pin_memory() if device.type == "cuda" else batch
+                yield backbone.normalise(pixels.to(device, non_blocking=device.type == "cuda") / 255)
+            else:
+                yield batch.to(device)
 
-    def in_groups(self, positions: np.ndarray) -> list[np.ndarray]:
-        size = self.settings.batch_size
+    @contextmanager
+    def arithmetic(self) -> Iterator[None]:
+        """The precision and the kernels of a forward pass."""
+        device = self.backbone.device.type
+        fast = self.settings.accelerate and self.inputs.modality == "image"
+        precision = torch.autocast(device, torch.bfloat16) if fast else nullcontext()
+        with precision, switched(triton_enabled, fast and device == "cuda"):
+            yield
+
+    def in_groups(self, positions: np.ndarray, size: int | None = None) -> list[np.ndarray]:
+        size = size or self.settings.batch_size
         return [positions[start : start + size] for start in range(0, len(positions), size)]
 
     @torch.no_grad()
     def apply(self, model: Callable[[Any], Tensor]) -> Tensor:
         """A model's outputs for every sample, in order."""
         outputs = None
-        groups = self.in_groups(np.arange(len(self)))
+        # With no backward pass, small graphs can go in larger batches, and a GPU needs them.
+        factor = 1 if self.inputs.modality == "image" else 32 if self.backbone.device.type == "cuda" else 2
+        groups = self.in_groups(np.arange(len(self)), factor * self.settings.batch_size)
         for group, batch in zip(groups, self.load(groups), strict=True):
-            rows = model(batch).float()
+            with self.arithmetic():
+                rows = model(batch).float()
             # One tensor from the start: many small, lasting ones would fragment the heap.
             outputs = rows.new_empty(len(self), *rows.shape[1:]) if outputs is None else outputs
             outputs[group[0] : group[-1] + 1] = rows
@@ -79,15 +97,17 @@ class LabelledPart(Part):
         groups = self.in_groups(np.arange(len(self)) if samples is None else samples.cpu().numpy())
         return zip(self.load(groups), (self.labels[group] for group in groups), strict=True)
 
+    def order(self, seed: int, epoch: int) -> np.ndarray:
+        return np.random.default_rng([seed, epoch]).permutation(len(self))
+
     def shuffled(self, seed: int, epoch: int, as_features: bool = False) -> Batches:
         """An epoch's batches, which depend on nothing but the seed and the epoch's number."""
-        rng = np.random.default_rng([seed, epoch])
-        order, size = rng.permutation(len(self)), self.settings.batch_size
+        order, size = self.order(seed, epoch), self.settings.batch_size
+        positions = torch.from_numpy(order).to(self.labels.device)
         inputs: Iterator[Any]
         if as_features:
-            inputs = map(
-                self.features().__getitem__, torch.from_numpy(order).to(self.labels.device).split(size)
-            )
+            inputs = map(partial(self.features().index_select, 0), positions.split(size))
         else:
-            inputs = self.load(self.in_groups(order), self.settings.augment, int(rng.integers(2**32)))
-        return zip(inputs, self.labels[order].split(size), strict=True)
+            view_seed = int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0])
+            inputs = self.load(self.in_groups(order), self.settings.augment, view_seed)
+        return zip(inputs, self.labels[positions].split(size), strict=True)

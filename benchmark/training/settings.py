@@ -25,6 +25,8 @@ class Settings(TypedOptions):
     """The side that images are resized to. By default, the one the weights were trained at."""
     encoder_mode: Literal["frozen", "train"] = "frozen"
     """`train` turns on the backbone's dropout and lets its batch-norm statistics adapt."""
+    accelerate: bool = False
+    """For a GPU: bfloat16 and Triton kernels on images, stacked seeds and CUDA graphs on graphs."""
 
 
 STANDARD: dict[Modality, dict[str, Any]] = {"image": {"schedule": "cosine", "lr": 1e-2}}

@@ -9,6 +9,7 @@ from graphprompt_bench.benchmark.core.registry import register_method
 class FullFineTuning(Method):
     """Trains the whole backbone, in train mode, at `prompt_lr`."""
 
+    stackable = True
     defaults: ClassVar = {"image": {"prompt_lr": 1e-4}}
 
     def setup(self) -> None:

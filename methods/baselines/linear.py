@@ -5,3 +5,5 @@ from graphprompt_bench.benchmark.core.registry import register_method
 @register_method("linear")
 class LinearProbe(Method):
     """A linear head on frozen features."""
+
+    stackable = True

@@ -9,5 +9,7 @@ from graphprompt_bench.benchmark.core.registry import register_method
 class MLPProbe(Method):
     """Released VGP's two-layer head with no prompt, to show how much the head alone gives."""
 
+    stackable = True
+
     def build_head(self) -> nn.Module:
         return two_layer_head(self.backbone.modality, self.backbone.width, self.task.outputs)

@@ -26,6 +26,7 @@ class GPF(Method):
     """One learned vector, added to every node."""
 
     paper = "Fang et al., NeurIPS 2023"
+    stackable = True
     defaults: ClassVar = {"image": {"layers": "all"}}
 
     class Options(Method.Options):

@@ -12,6 +12,7 @@ class GPPT(Method):
     """Routes each sample to a k-means cluster, whose own class tokens score it by dot product."""
 
     paper = "Sun et al., KDD 2022"
+    stackable = True
     tasks = ("multiclass", "multilabel")
 
     class Options(Method.Options):

@@ -13,6 +13,7 @@ class GraphPrompt(Method):
     """Reweights the readout's channels, and picks the most similar class mean of the training samples."""
 
     paper = "Liu et al., WWW 2023"
+    stackable = True
     tasks = ("multiclass", "multilabel")
 
     class Options(Method.Options):

@@ -1,0 +1,68 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from graphprompt_bench.backbones.objectives.edge_prediction import sample_non_edges
+from graphprompt_bench.benchmark import create_backbone, pretrain
+from support.samples import SMILES, batch_of, write_images
+
+UNSEEN = ["CC(=O)Nc1ccc(O)cc1", "CCN(CC)CCOC(=O)c1ccsc1", "OCC1CCCC(Cl)C1CCN"] * 20
+
+
+def edge_ranking(backbone, folder):
+    """How often a bond of an unseen molecule scores above a pair that is not bonded."""
+    batch = batch_of(UNSEEN, folder)
+    torch.manual_seed(0)
+    nodes = backbone.node_features(batch)
+    bonded, apart = (
+        nodes[pairs].prod(0).sum(1) for pairs in (batch.edge_index, sample_non_edges(batch, batch.edge_index))
+    )
+    return (bonded[:, None] > apart).float().mean()
+
+
+def test_edge_prediction_teaches_which_atoms_are_bonded(cli, molecules, tmp_path):
+    line = "pretrain --backbone gcn --dataset assay.csv --out mine.safetensors --epochs 15 --set batch_size=8"
+    assert cli(line)[0] == 0
+    trained = create_backbone("gcn", "mine.safetensors")
+    assert (trained.weights.data, trained.weights.objective) == ("assay.csv", "edge_pred")
+    assert edge_ranking(trained, tmp_path) > edge_ranking(create_backbone("gcn", "random"), tmp_path) + 0.05
+    assert "exists" in cli(line)[2]
+    assert "holds gcn weights" in cli("--method linear --backbone graphsage --weights mine.safetensors")[2]
+
+
+def test_the_bundled_gin_is_small_and_trained(tmp_path):
+    gin = create_backbone("gin")
+    assert gin.weights.source.stat().st_size < 4_000_000
+    assert edge_ranking(gin, tmp_path) > 0.95
+
+
+def test_negative_pairs_are_unbonded_atoms_of_one_molecule(tmp_path):
+    batch = batch_of([*SMILES, "C", "CC"], tmp_path)
+    pairs = sample_non_edges(batch, batch.edge_index)
+    graphs = np.searchsorted(batch.ptr, pairs, "right")
+    assert pairs.shape[1] > 100 and (graphs[0] == graphs[1]).all() and (pairs[0] != pairs[1]).all()
+    assert not {*map(tuple, pairs.T.tolist())} & {*map(tuple, batch.edge_index.T.tolist())}
+
+
+def test_pretraining_on_a_dataset_never_sees_its_validation_or_test_images(pictures, tmp_path):
+    other = write_images(tmp_path / "other" / "colours", seed=1)
+    for image in pictures.glob("train/*/*"):
+        (other / image.relative_to(pictures)).write_bytes(image.read_bytes())
+    settings = {"objective": "supervised", "epochs": 1, "set": {"image_size": 32}}
+    first, second = (
+        pretrain("vit_ti", data, data.parent / "w.safetensors", **settings) for data in (pictures, other)
+    )
+    assert first.read_bytes() == second.read_bytes()
+
+
+@pytest.mark.parametrize(("backbone", "dataset"), [("vig_ti", "digits"), ("gcn", "freewilson")])
+def test_the_quick_run_names_its_stand_in_everywhere(cli, backbone, dataset):
+    status, printed, messages = cli(f"--method linear --backbone {backbone}")
+    name, out = f"stand-in trained on {dataset}", Path("results/local")
+    assert status == 0 and name in messages and name in printed and "--dataset" in printed
+    assert all(name in path.read_text() for path in [*out.glob("*.*"), *out.glob("records/*")])
+    assert pd.read_csv(out / "runs.csv").test[0] > (80 if dataset == "digits" else 60)
+    assert cli(f"predict {out} {dataset}")[0] == 0

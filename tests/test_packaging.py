@@ -1,0 +1,31 @@
+import subprocess
+import sys
+import zipfile
+
+from support import REPOSITORY
+
+USE_THE_WHEEL = """
+import sys
+sys.path[:0] = sys.argv[1:]
+import datasets
+from graphprompt_bench import benchmark
+print(datasets.OWNER, benchmark.__file__.startswith(sys.argv[1]), benchmark.create_backbone("gin").weights.name)
+"""
+
+
+def test_the_wheel_is_whole_and_leaves_hugging_faces_datasets_alone(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=REPOSITORY,
+        check=True,
+    )
+    site = tmp_path / "site"
+    (site / "datasets").mkdir(parents=True)
+    (site / "datasets" / "__init__.py").write_text("OWNER = 'huggingface'")
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert all(name.startswith("graphprompt_bench") for name in wheel.namelist())
+        wheel.extractall(site)
+    done = subprocess.run(
+        [sys.executable, "-c", USE_THE_WHEEL, site], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert done.stdout.split() == ["huggingface", "True", "zinc_edgepred"], done.stderr
