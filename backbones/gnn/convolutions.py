@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from graphprompt_bench.backbones.folding import linear_with_norm
 from graphprompt_bench.backbones.gnn.topology import Topology, Weighting
+from graphprompt_bench.backbones.kernels.sparse import add_product
 from graphprompt_bench.benchmark.core.data import Modality
 from graphprompt_bench.benchmark.core.heads import BatchNorm
 
@@ -32,7 +33,7 @@ def edge_features(modality: Modality, edge_attr: Tensor, node_count: int) -> Ten
 
 
 class Convolution(nn.Module):
-    """A layer in two halves. `finish` is affine on each node, so pooling may come between them."""
+    """A layer in three steps. The last two act on each node alone, and pooling commutes with the last."""
 
     weighting: ClassVar[Weighting] = "sum"
 
@@ -54,6 +55,9 @@ class Convolution(nn.Module):
         """Gathers messages. A virtual node weighs as much as a self-loop, and changes no degree."""
         raise NotImplementedError
 
+    def transform(self, mixed: Tensor) -> Tensor:
+        return mixed
+
     def finish(self, mixed: Tensor, norm: Any) -> Tensor:
         return mixed if norm is None else norm(mixed)
 
@@ -67,13 +71,19 @@ class GINConv(Convolution):
         self.mlp: Any = nn.Sequential(*hidden, nn.ReLU(), nn.Linear(2 * width, width))
 
     def mix(self, nodes: Tensor, topology: Topology, heard: Heard) -> Tensor:
-        total = topology.adjacency @ nodes
-        if heard is not None:
-            total = torch.addmm(total, *heard)
+        total, bonds = topology.adjacency @ nodes, (topology.edge_totals, self.edge_table())
         if self.modality == "protein":
-            both = torch.cat([total, topology.edge_totals @ self.edge_table()], dim=1)
-            return linear_with_norm(both, self.mlp[0], self.mlp[1]).relu_()
-        return self.mlp[0](torch.addmm(total, topology.edge_totals, self.edge_table())).relu_()
+            return torch.cat(
+                [total if heard is None else add_product(total, *heard), torch.mm(*bonds)], dim=1
+            )
+        if heard is not None:  # one product then adds both bonds and virtual nodes
+            bonds = torch.cat([bonds[0], heard[0]], dim=1), torch.cat([bonds[1], heard[1]])
+        return add_product(total, *bonds)
+
+    def transform(self, mixed: Tensor) -> Tensor:
+        return linear_with_norm(
+            mixed, self.mlp[0], self.mlp[1] if self.modality == "protein" else None
+        ).relu_()
 
     def finish(self, mixed: Tensor, norm: Any) -> Tensor:
         return linear_with_norm(mixed, self.mlp[-1], norm)

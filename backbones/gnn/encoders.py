@@ -15,7 +15,10 @@ from graphprompt_bench.backbones.gnn.convolutions import (
     edge_features,
     embedding,
 )
-from graphprompt_bench.backbones.gnn.topology import SparseLayer, Topology
+from graphprompt_bench.backbones.gnn.layer import SparseLayer
+from graphprompt_bench.backbones.gnn.merging import MergedNodes, Nodes
+from graphprompt_bench.backbones.gnn.topology import Topology
+from graphprompt_bench.backbones.kernels.sparse import runs_natively
 from graphprompt_bench.benchmark.core.backbone import Backbone
 from graphprompt_bench.benchmark.core.data import Modality
 from graphprompt_bench.benchmark.core.graphs import GraphBatch
@@ -58,34 +61,43 @@ class GraphEncoder(Backbone):
 
     def encode(self, inputs: Any, prompt: Prompt) -> Tensor:
         batch = GraphBatch.of(inputs)
-        commutes = prompt.update_is_affine or not prompt.overrides("update")
-        pool_early = commutes and not self.training and self.modality == "molecule"
-        output, topology = self._run(batch, prompt, pool_early)
-        if pool_early:
-            return output
         if self.modality == "molecule":
-            return topology.mean_pool @ output
+            return self._run(batch, prompt, pool=True)[0]
         assert batch.center_node_idx is not None, "An ego network needs its center_node_idx."
-        return torch.cat([topology.mean_pool @ output, output[batch.ptr[:-1] + batch.center_node_idx]], dim=1)
+        nodes, topology = self._run(batch, prompt, pool=False)
+        return torch.cat([topology.mean_pool @ nodes, nodes[batch.ptr[:-1] + batch.center_node_idx]], dim=1)
 
     def node_features(self, batch: GraphBatch) -> Tensor:
         """The last layer's output for every node, unprompted."""
-        return self._run(batch, NO_PROMPT, pool_early=False)[0]
+        return self._run(batch, NO_PROMPT, pool=False)[0]
 
-    def _run(self, batch: GraphBatch, prompt: Prompt, pool_early: bool) -> tuple[Tensor, Topology]:
-        nodes = prompt.embedded(self._embed(batch.x.long()))
-        edges = edge_features(self.modality, batch.edge_attr, len(nodes)).to(nodes.dtype)
+    def _run(self, batch: GraphBatch, prompt: Prompt, pool: bool) -> tuple[Tensor, Topology]:
+        rows = MergedNodes.by_type(batch.x) if self._can_merge(batch, prompt) else Nodes()
+        x = prompt.embedded(self._embed(rows.pick(batch.x).long()))
+        edges = edge_features(self.modality, batch.edge_attr, len(batch.x)).to(x.dtype)
         topology = Topology(batch, edges, self.gnns[0].weighting)
+        pool_early = (
+            pool and not self.training and (prompt.update_is_affine or not prompt.overrides("update"))
+        )
         memo: dict[str, Any] = {}
         for index, (conv, norm) in enumerate(zip(self.gnns, self.batch_norms, strict=True)):
-            layer, last = SparseLayer(index, memo, topology), index == DEPTH - 1
-            nodes = prompt.nodes(nodes, layer)
+            layer, last = SparseLayer(index, memo, topology, rows), index == DEPTH - 1
+            nodes = rows.spread(prompt.nodes(x, layer))
             mixed = conv.mix(nodes, topology, layer.connect(nodes, prompt.virtual_nodes(layer)))
+            rows = layer.after
+            x = conv.transform(rows.pick(mixed))
             if last and pool_early:
-                mixed, layer.pooled = layer.pool(mixed), True
-            nodes = prompt.update(conv.finish(mixed, norm), layer)
-            nodes = F.dropout(nodes if last else nodes.relu(), self.dropout, self.training)
-        return nodes, topology
+                x, layer.pooled = layer.pool(x), True
+            x = prompt.update(conv.finish(x, norm), layer)
+            x = F.dropout(x if last else x.relu(), self.dropout, self.training)
+        if not pool_early:
+            x = layer.pool(x) if pool else rows.spread(x)
+        return x, topology
+
+    def _can_merge(self, batch: GraphBatch, prompt: Prompt) -> bool:
+        # Only GIN does enough work after its aggregation for merging to pay.
+        suits = self.convolution is GINConv and self.modality == "molecule" and runs_natively(batch.x)
+        return suits and not self.training and (prompt.keeps_equal_nodes_equal or not prompt.sites())
 
     def _embed(self, x: Tensor) -> Tensor:
         if self.modality == "protein":

@@ -8,6 +8,16 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
+def runs_natively(tensor: Tensor) -> bool:
+    """Whether the CPU's own kernels apply. Stacked seeds run under vmap, which needs the portable forms."""
+    return tensor.is_cpu and not torch._C._are_functorch_transforms_active()
+
+
+def add_product(total: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    """total + left @ right. It may overwrite `total`."""
+    return total.addmm_(left, right) if runs_natively(total) else total.addmm(left, right)
+
+
 class SparseMatrix:
     """A fixed matrix with `weights` at (`rows`, `columns`), to multiply node features by."""
 
@@ -15,8 +25,7 @@ class SparseMatrix:
         self.rows, self.columns, self.weights, self.shape = rows, columns, weights, shape
 
     def __matmul__(self, values: Tensor) -> Tensor:
-        # Stacked seeds run under vmap, which only the portable form supports.
-        if values.is_cpu and not torch._C._are_functorch_transforms_active():
+        if runs_natively(values):
             return _Product.apply(values, self)
         products = values.index_select(0, self.columns) * self.weights[:, None]
         return products.new_zeros(self.shape[0], values.shape[1]).index_add(0, self.rows, products)

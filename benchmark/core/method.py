@@ -53,8 +53,6 @@ class Method(Prompt):
     tasks: ClassVar[tuple[TaskKind, ...]] = ("multiclass", "multilabel", "regression")
     # Defaults that replace those in `Options` for one kind of input.
     defaults: ClassVar[dict[Modality, dict[str, Any]]] = {}
-    # A promise that the method runs under `torch.vmap` and keeps its tensors, so seeds can share a pass.
-    stackable: ClassVar[bool] = False
 
     backbone: Backbone
     # False keeps an epoch from being chosen, while the method is not yet in its final form.

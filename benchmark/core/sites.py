@@ -62,9 +62,17 @@ class Layer(ABC):
 class Prompt(nn.Module):
     """Every site, changing nothing. A method overrides the ones it uses."""
 
-    # A promise that `update` is affine in the output and in neighbour means, and reads no other node values.
-    # A backbone may then pool its last layer first.
+    # Promises that allow faster paths. A subclass does not inherit them.
+    # `update` is affine in the output and in neighbour means, so the last layer may be pooled before it.
     update_is_affine: ClassVar[bool] = False
+    # No site is random or tells equal rows apart, so nodes with equal surroundings may share one row.
+    keeps_equal_nodes_equal: ClassVar[bool] = False
+    # It runs under `torch.vmap` and never replaces a tensor while training, so seeds may share one pass.
+    stackable: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        for promise in ("update_is_affine", "keeps_equal_nodes_equal", "stackable"):
+            setattr(cls, promise, vars(cls).get(promise, False))
 
     def pixels(self, images: Tensor, memo: dict[str, Any]) -> Tensor:
         """Changes normalised images, (B, 3, S, S)."""

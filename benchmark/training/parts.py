@@ -62,7 +62,7 @@ class Part:
         """A model's outputs for every sample, in order."""
         outputs = None
         # With no backward pass, small graphs can go in larger batches, and a GPU needs them.
-        factor = 1 if self.inputs.modality == "image" else 32 if self.backbone.device.type == "cuda" else 2
+        factor = 1 if self.inputs.modality == "image" else 32 if self.backbone.device.type == "cuda" else 8
         groups = self.in_groups(np.arange(len(self)), factor * self.settings.batch_size)
         for group, batch in zip(groups, self.load(groups), strict=True):
             with self.arithmetic():

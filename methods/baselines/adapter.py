@@ -11,7 +11,7 @@ class Adapter(Method):
     """A residual bottleneck on each feed-forward branch, or on the aggregation where a layer has none."""
 
     paper = "Houlsby et al., ICML 2019, as in VPT's baselines"
-    stackable = True
+    stackable = keeps_equal_nodes_equal = True
 
     class Options(Method.Options):
         bottleneck: PositiveInt | None = None

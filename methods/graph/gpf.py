@@ -26,7 +26,7 @@ class GPF(Method):
     """One learned vector, added to every node."""
 
     paper = "Fang et al., NeurIPS 2023"
-    stackable = True
+    stackable = keeps_equal_nodes_equal = True
     defaults: ClassVar = {"image": {"layers": "all"}}
 
     class Options(Method.Options):

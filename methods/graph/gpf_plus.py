@@ -20,6 +20,7 @@ class AttentiveOffset(nn.Module):
 class GPFPlus(GPF):
     """Each node adds its own mixture of a few learned vectors, weighted by its features."""
 
+    stackable = keeps_equal_nodes_equal = True
     defaults: ClassVar = {"image": {"layers": "all", "bases": 60}}
 
     class Options(GPF.Options):

@@ -14,7 +14,7 @@ class PerLayerGraphPrompt(Method):
     """The VGP authors' port of GraphPrompt: channel weights on every layer's nodes, and an ordinary head."""
 
     paper = "Ai, Liu and Zhou, ICML 2025, Table 1"
-    stackable = True
+    stackable = keeps_equal_nodes_equal = True
 
     class Options(Method.Options):
         init: Literal["ones", "glorot"] = "ones"

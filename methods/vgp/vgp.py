@@ -17,8 +17,7 @@ class VGP(Method):
     """Low-rank prompts on the graph (Eq. 5-7), the edges (Eq. 8-9) and the nodes (Eq. 10) of every layer."""
 
     paper = "Ai, Liu and Zhou, ICML 2025"
-    stackable = True
-    update_is_affine = True
+    stackable = keeps_equal_nodes_equal = update_is_affine = True
 
     class Options(LowRankOptions):
         selo_graph: bool = True

@@ -16,8 +16,7 @@ class ReleasedVGP(Method):
     """The authors' arithmetic exactly, faults included. Without a grid it is their node prompt alone."""
 
     paper = "Ai, Liu and Zhou, ICML 2025, as released"
-    stackable = True
-    update_is_affine = True
+    stackable = keeps_equal_nodes_equal = update_is_affine = True
 
     class Options(LowRankOptions):
         feed_forward_rank: PositiveInt = 16
