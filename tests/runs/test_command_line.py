@@ -21,7 +21,7 @@ def runs():
 
 
 def test_a_run_writes_and_prints_the_mean_and_spread_over_seeds(cli, tmp_path):
-    write_molecules(tmp_path / "assay.csv", [index % 2 for index in range(48)])
+    write_molecules(tmp_path / "assay.csv", [index // 3 % 2 for index in range(48)])
     status, printed, _ = cli(f"--method GPF-Plus linear {ON_ASSAY} --seeds 0 1 2")
     scores = runs().groupby("method").test.agg(["mean", "std"])
     board = pd.read_csv(OUT / "leaderboard.csv", index_col="method")
@@ -55,7 +55,7 @@ def test_tables_never_mix_weights_settings_or_data(cli, molecules):
     for extra in ("", "--weights random", "--shots 3", "--set encoder_mode=train"):
         cli(f"--method linear {ON_ASSAY} {extra}")
     assert (OUT / "leaderboard.md").read_text().count("## gin") == 4
-    write_molecules(molecules, [index % 2 for index in range(48)])
+    write_molecules(molecules, [index // 3 % 2 for index in range(48)])
     printed = cli(f"--method gpf {ON_ASSAY}")[1]
     assert printed.count("assay (data ") == 2 and printed.count("not run") == 2
 

@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -42,7 +41,7 @@ def test_the_bundled_gin_is_small_and_trained(tmp_path):
 def test_negative_pairs_are_unbonded_atoms_of_one_molecule(tmp_path):
     batch = batch_of([*SMILES, "C", "CC"], tmp_path)
     pairs = sample_non_edges(batch, batch.edge_index)
-    graphs = np.searchsorted(batch.ptr, pairs, "right")
+    graphs = torch.searchsorted(batch.ptr, pairs, right=True)
     assert pairs.shape[1] > 100 and (graphs[0] == graphs[1]).all() and (pairs[0] != pairs[1]).all()
     assert not {*map(tuple, pairs.T.tolist())} & {*map(tuple, batch.edge_index.T.tolist())}
 
