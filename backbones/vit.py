@@ -66,9 +66,10 @@ class ViT(ImageBackbone):
         count = tokens.shape[1]
         for index, block in enumerate(self.blocks):
             graph = CompleteGraph(index, memo, count)
+            graph.peers = tokens[:, :count]
             virtual = prompt.virtual_nodes(graph)
             if virtual is not None:
-                tokens = torch.cat([tokens[:, :count], virtual.features.expand(len(tokens), -1, -1)], dim=1)
+                tokens = torch.cat([graph.peers, virtual.features.expand(len(tokens), -1, -1)], dim=1)
             nodes = graph.on_real(prompt.nodes, block.norm1(tokens))
             attended = _attend(block.attn, nodes, None if virtual is None else virtual.keys)
             tokens = tokens + graph.on_real(prompt.update, attended)

@@ -8,6 +8,8 @@ _HOMES = {
     "predict": "prediction",
     "pretrain": "pretraining",
     "leaderboard": "reporting.leaderboard",
+    "report": "html.page",
+    "analyze": "analysis.command",
     "measure_speed": "speed.report",
     "create_backbone": "core.loading",
     "register_backbone": "core.registry",

@@ -9,6 +9,8 @@ COMMANDS = {
     "run": "Train methods on frozen backbones and write a leaderboard (the default command).",
     "list": "Show the methods, backbones and datasets, and which method runs on which backbone.",
     "leaderboard": "Rebuild and print the leaderboard from a folder's run records.",
+    "report": "Write the tables, curves and plots as one HTML file that works offline.",
+    "analyze": "Draw patches' neighbours, principal components, t-SNE and spectrum for your images.",
     "predict": "Apply a saved run to new molecules or images.",
     "pretrain": "Pre-train a backbone from scratch.",
     "speed": "Time training and evaluation beside a plain implementation and the bare matrix products.",
@@ -58,15 +60,35 @@ def build_parser(command: str, program: str) -> ArgumentParser:
         )
         add("--seeds", **_MANY, type=int, metavar="N", help="training seeds (default: 0)")
         add("--shots", type=int, metavar="K", help="train and validate on K samples a class")
-        add("--protocol", help="the evaluation rules (default: standard)")
+        add("--protocol", help="standard (the default), or paper: each source's own recipe")
+        add("--suite", metavar="NAME|FILE", help="a table to run; the options above narrow or override it")
+        add("--dry-run", action="store_true", help="list the runs, what is missing, and the time they need")
         add("--config", metavar="FILE.yaml", help="any of these options, from a file")
         add("--out", metavar="DIR", help=_OUT_HELP)
         parser.add_shared("--weights", "--epochs", "--set", "--plugin", *_MACHINE)
     elif command == "list":
-        add("name", nargs="?", default=None, help="a method, a backbone, or `settings`")
+        add("name", nargs="?", default=None, help="a method, a backbone, a suite, or `settings`")
         parser.add_shared("--plugin")
-    elif command == "leaderboard":
+    elif command in ("leaderboard", "report"):
+        add("folders", nargs="*", default=[], metavar="DIR", help="other output folders, to merge into --out")
         add("--out", metavar="DIR", help=_OUT_HELP)
+        add("--suite", metavar="NAME|FILE", help="lay the records out as this suite")
+    elif command == "analyze":
+        add("images", help="an image, folder or zip")
+        add("--backbone", metavar="NAME", help="a ViG or a ViT (default: vig_m)")
+        add("--out", metavar="DIR", help="where to write the figures (default: results/local/analysis)")
+        add(
+            "--layer",
+            type=int,
+            metavar="N",
+            help="the block to look at, from 0; negative counts from the end",
+        )
+        add(
+            "--patch", type=int, nargs=2, metavar=("ROW", "COLUMN"), help="the patch whose neighbours to show"
+        )
+        add("--image-size", type=int, metavar="N", help="the side that images are resized to")
+        add("--epsilon", type=float, metavar="E", help="the threshold of the rank estimate (default: 0.25)")
+        parser.add_shared("--weights", "--device", "--offline")
     elif command == "predict":
         add("run", help="a file in prompts/ or records/, or an --out folder, for its best run on validation")
         add("inputs", help="a CSV of SMILES; an image, folder or zip; or a dataset's name, for its test part")

@@ -10,16 +10,21 @@ from graphprompt_bench.benchmark.core.data import DataOptions
 from graphprompt_bench.benchmark.core.errors import unknown_name
 from graphprompt_bench.benchmark.core.options import TypedOptions
 from graphprompt_bench.benchmark.core.registry import BACKBONES, DATASETS, METHODS, OBJECTIVES, canonical
+from graphprompt_bench.benchmark.protocols import recipe_for
 from graphprompt_bench.benchmark.reporting.records import describe
-from graphprompt_bench.benchmark.training.settings import STANDARD, Settings
+from graphprompt_bench.benchmark.suites import SHIPPED, shipped_suites
+from graphprompt_bench.benchmark.training.settings import Settings
 
 
 def catalogue(name: str | None = None) -> str:
-    """Everything registered, or the details of one method or backbone, or of the shared `settings`."""
+    """Everything registered, or the details of one method, backbone or suite, or of the shared `settings`."""
     if name is None:
         return _overview()
     if canonical(name) == "settings":
-        return f"{_options(Settings, STANDARD)}\n\n{_options(DataOptions, {})}"
+        on_images = {"image": recipe_for("standard", inputs="image").settings}
+        return f"{_options(Settings, on_images)}\n\n{_options(DataOptions, {})}"
+    if canonical(name) in shipped_suites():
+        return (SHIPPED / f"{canonical(name)}.yaml").read_text(encoding="utf-8").rstrip()
     if name in METHODS:
         method = METHODS[name]
         return "\n\n".join(
@@ -30,7 +35,7 @@ def catalogue(name: str | None = None) -> str:
         return tabulate(
             rows, ["Weight tag (the first of each kind is the default)", "Inputs", "Data", "Objective"]
         )
-    raise unknown_name("method or backbone", name, [*METHODS.names(), *BACKBONES.names(), "settings"])
+    raise unknown_name("name", name, [*METHODS.names(), *BACKBONES.names(), *shipped_suites(), "settings"])
 
 
 def _overview() -> str:
@@ -49,8 +54,9 @@ def _overview() -> str:
             textwrap.fill(
                 f"Datasets: {', '.join(DATASETS.names())}, or a path to a CSV, folder or zip.", 110
             ),
+            f"Suites: {', '.join(shipped_suites())}.",
             f"Pre-training objectives: {', '.join(OBJECTIVES.names())}.",
-            "For options and weight tags: `list METHOD`, `list BACKBONE` and `list settings`.",
+            "For details: `list METHOD`, `list BACKBONE`, `list SUITE` and `list settings`.",
         ]
     )
 

@@ -30,23 +30,37 @@ def _program() -> str:
     return f"python {sys.argv[0]}" if Path(sys.argv[0]).name == "run_benchmark.py" else "graphprompt-bench"
 
 
-def _run(config: str | None = None, **given: Any) -> int:
+def _run(config: str | None = None, dry_run: bool = False, **given: Any) -> int:
+    from graphprompt_bench.benchmark.reporting.formats import as_text
     from graphprompt_bench.benchmark.request import Request
 
     request = Request.merge(config, given)
+    if request.suite and request.suite.kind != "scores":
+        from graphprompt_bench.benchmark.counting import count, write_counts
+
+        print(as_text((count if dry_run else write_counts)(request, request.suite)))
+        return 0
+    if dry_run:
+        from graphprompt_bench.benchmark.dry_run import preview
+
+        print(as_text([preview(request)]))
+        return 0
 
     from graphprompt_bench.benchmark.quick import full_dataset_arguments
-    from graphprompt_bench.benchmark.reporting.leaderboard import as_text
-    from graphprompt_bench.benchmark.reporting.records import read_records
-    from graphprompt_bench.benchmark.reporting.tables import build_tables
+    from graphprompt_bench.benchmark.reporting.board import Board
+    from graphprompt_bench.benchmark.reporting.grids import grids_of
     from graphprompt_bench.benchmark.sweep import sweep
 
     records = sweep(request)
-    requested = {record["id"] for record in records}
-    print(as_text([table for table in build_tables(read_records(request.out)) if requested & table.run_ids]))
-    print(f"\nWritten to {request.out / 'leaderboard.md'}, with leaderboard.csv and runs.csv.")
-    if not request.dataset:
+    tables = Board.read(request.out).showing({record["id"] for record in records}, request.suite)
+    print(as_text(grids_of(tables)))
+    print(
+        f"\nWritten to {request.out / 'leaderboard.md'}, with leaderboard.csv, leaderboard.tex and runs.csv."
+    )
+    if not request.dataset and not request.suite:
         print(f"This was a quick run. For a full dataset:\n  {_program()} {full_dataset_arguments(request)}")
+    if not records:
+        raise BenchmarkError("No cell of the suite could be run.")
     return SOME_RUN_FAILED if any(record["status"] == "failed" for record in records) else 0
 
 
@@ -64,15 +78,29 @@ def _leaderboard(**given: Any) -> None:
     print(leaderboard(**given))
 
 
+def _report(**given: Any) -> None:
+    from graphprompt_bench.benchmark.html.page import report
+
+    print(f"Written to {report(**given)}")
+
+
+def _analyze(**given: Any) -> None:
+    from graphprompt_bench.benchmark.analysis.command import analyze
+
+    found = analyze(**given)
+    print(f"Estimated rank: {found.rank} of {len(found.eigenvalues)}.")
+    print("Written to", ", ".join(map(str, found.paths)))
+
+
 def _predict(out: str | None = None, **given: Any) -> None:
     from graphprompt_bench.benchmark.core.storage import write_text
     from graphprompt_bench.benchmark.prediction import predict
-    from graphprompt_bench.benchmark.reporting.text import to_csv
+    from graphprompt_bench.benchmark.reporting.formats import as_csv
 
     if out and Path(out).resolve() in (Path(given["inputs"]).resolve(), Path(given["run"]).resolve()):
         raise BenchmarkError(f"--out would overwrite {out}, which is being read. Choose another file.")
     table = predict(**given)
-    text = to_csv(list(table.columns), table.astype(object).where(table.notna(), None).to_numpy())
+    text = as_csv(list(table.columns), table.astype(object).where(table.notna(), None).to_numpy())
     if out:
         write_text(Path(out), text)
     else:
@@ -95,6 +123,8 @@ _HANDLERS: dict[str, Callable[..., int | None]] = {
     "run": _run,
     "list": _list,
     "leaderboard": _leaderboard,
+    "report": _report,
+    "analyze": _analyze,
     "predict": _predict,
     "pretrain": _pretrain,
     "speed": _speed,

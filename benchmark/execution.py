@@ -1,6 +1,7 @@
 """From a fresh method to its test score."""
 
 import time
+from functools import partial
 
 import torch
 
@@ -23,7 +24,9 @@ def can_stack(entry: Entry) -> bool:
     settings, method = entry.bench.settings, entry.method
     rebuilds_tensors = method.overrides("after_epoch") and settings.encoder_mode == "train"
     on_graphs = isinstance(entry.bench.dataset.inputs, PackedGraphs)
-    return settings.accelerate and on_graphs and method.stackable and not rebuilds_tensors
+    # Clipping by the joint norm would tie the seeds together.
+    separable = settings.optimiser == "adamw" and not settings.clip_norm
+    return settings.accelerate and on_graphs and method.stackable and separable and not rebuilds_tensors
 
 
 def execute(
@@ -50,9 +53,10 @@ def set_up(entry: Entry, seed: int, device: torch.device) -> Training:
     train, val = (_labelled(entry, dataset, name, backbone, scale) for name in ("train", "val"))
     train.auxiliary = [_labelled(entry, other, "train", backbone, LabelScale()) for other in entry.auxiliary]
     torch.manual_seed(seed)
-    method = entry.method(backbone, dataset.task, entry.options).to(device).eval()
-    method.prepare(train)
-    return Training(Model(method, bench.settings, scale), train, val, seed)
+    model = Model.build(entry.method, entry.options, backbone, dataset.task, bench.settings, scale)
+    model.method.prepare(train)
+    observe = partial(_test_score, entry) if entry.recipe.scores_every_epoch else None
+    return Training(model, train, val, seed, observe)
 
 
 def _labelled(
@@ -67,7 +71,7 @@ def _labelled(
 
 
 def _test_score(entry: Entry, model: Model) -> float | None:
-    """The only place where test labels are used, and it runs once."""
+    """The only place where test labels are used. Under the standard protocol it runs once."""
     bench, dataset = entry.bench, entry.bench.dataset
     encoded = bench.encoded.setdefault("test", {})
     outputs = model.outputs(

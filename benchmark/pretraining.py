@@ -94,7 +94,7 @@ def train_weights(
     header: dict[str, Any] = {
         "backbone": name,
         "weights": weights | ({"name": label} if label else {}),
-        "training": {"seed": seed, "samples": len(part), "settings": settings.model_dump(), "loss": curve},
+        "training": {"seed": seed, "samples": len(part), "settings": settings.stored(), "loss": curve},
     }
     write_tensors(path, _state(backbone, half), header)
 
@@ -102,7 +102,7 @@ def train_weights(
 def _minimise(criterion: torch.nn.Module, part: LabelledPart, seed: int, title: str) -> list[float]:
     settings, curve = part.settings, []
     rates = ((tensor, settings.lr, tensor.ndim > 1) for tensor in criterion.parameters())
-    optimiser = Optimiser(rates, settings, len(part))
+    optimiser = Optimiser(rates, settings, part.batch_count)
     with progress_bar() as bar:
         task = bar.add_task(title, total=1)
         for epoch in range(1, settings.epochs + 1):

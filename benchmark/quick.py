@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from graphprompt_bench.benchmark.core.data import Dataset, Modality
+from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.registry import BACKBONES
 from graphprompt_bench.benchmark.core.storage import cache_folder, value_digest
 from graphprompt_bench.benchmark.core.weights import Weights
@@ -37,16 +38,25 @@ QUICK_RUNS: dict[Modality, QuickRun] = {
 }
 
 
-def quick_settings(weights: Weights, quick: QuickRun) -> dict[str, Any]:
+def quick_run_for(backbone: str) -> QuickRun:
+    modality = BACKBONES[backbone].modalities[0]
+    if modality not in QUICK_RUNS:
+        raise BenchmarkError(f"There is no quick run for {modality} inputs. Pass --dataset.")
+    return QUICK_RUNS[modality]
+
+
+def quick_settings(backbone: str, weights: Weights) -> dict[str, Any]:
     """Images are never made larger than the weights were trained for."""
-    if "image_size" not in quick.settings:
-        return quick.settings
-    return quick.settings | {"image_size": min(quick.settings["image_size"], weights.image_size)}
+    settings = quick_run_for(backbone).settings
+    return {
+        key: min(value, weights.image_size) if key == "image_size" else value
+        for key, value in settings.items()
+    }
 
 
 def stand_in(name: str, dataset: Dataset, device: torch.device) -> Path:
     """Weights for when the released ones cannot be had, trained once, on the training part alone."""
-    quick = QUICK_RUNS[dataset.inputs.modality]
+    quick = quick_run_for(name)
     key = value_digest(
         [dataset.digest, dataset.split.digest, quick.stand_in_objective, quick.stand_in_settings]
     )
@@ -59,9 +69,7 @@ def stand_in(name: str, dataset: Dataset, device: torch.device) -> Path:
 
 def full_dataset_arguments(request: Request) -> str:
     """The arguments that run the same methods on a published dataset."""
-    datasets = dict.fromkeys(
-        QUICK_RUNS[BACKBONES[name].modalities[0]].full_dataset for name in request.backbone
-    )
+    datasets = dict.fromkeys(quick_run_for(name).full_dataset for name in request.backbone)
     words = ["--method", *request.method, "--backbone", *request.backbone, "--dataset", *datasets]
     words += ["--weights", str(request.weights)] if request.weights else []
     return shlex.join([*words, *(f"--plugin={path}" for path in request.plugin), "--seeds", "0", "1", "2"])

@@ -3,25 +3,26 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import yaml
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
-from graphprompt_bench.benchmark.core.errors import BenchmarkError
-from graphprompt_bench.benchmark.core.options import TypedOptions
+from graphprompt_bench.benchmark.core.data import DataOptions
+from graphprompt_bench.benchmark.core.options import TypedOptions, read_yaml
 from graphprompt_bench.benchmark.core.registry import canonical
+from graphprompt_bench.benchmark.core.storage import DEFAULT_OUT
 from graphprompt_bench.benchmark.overrides import parse_assignments
-from graphprompt_bench.benchmark.reporting.leaderboard import DEFAULT_OUT
+from graphprompt_bench.benchmark.suites import Suite
 
 
 class Request(TypedOptions):
     """The command line's options. `set` and `epochs` arrive merged, as `overrides`."""
 
-    method: list[str] = Field(min_length=1)
-    backbone: list[str] = Field(min_length=1)
+    method: list[str] = Field(default_factory=list)
+    backbone: list[str] = Field(default_factory=list)
     dataset: list[str | Path] = Field(default_factory=list)
+    suite: Suite | None = None
     weights: str | Path | None = None
     seeds: list[NonNegativeInt] = Field([0], min_length=1)
-    protocol: Literal["standard"] = "standard"
+    protocol: Literal["standard", "paper"] = "standard"
     shots: PositiveInt | None = None
     overrides: dict[str, Any] = Field(default_factory=dict)
     plugin: list[Path] = Field(default_factory=list)
@@ -47,27 +48,27 @@ class Request(TypedOptions):
 
     @classmethod
     def merge(cls, config: str | Path | None, given: dict[str, Any]) -> Self:
-        """What was given wins over the YAML file, in which any other key counts as being under `set`."""
+        """What was given wins over the YAML file, and that over the suite. Other keys go under `set`."""
+        sources = [_stated(read_yaml(Path(config)) if config else {}), _stated(given)]
         values: dict[str, Any] = {}
         overrides: dict[str, Any] = {}
-        for source in (_read_yaml(Path(config)) if config else {}, given):
-            stated = {canonical(str(key)): value for key, value in source.items() if value is not None}
+        if reference := sources[1].pop("suite", sources[0].pop("suite", None)):
+            suite = values["suite"] = Suite.load(reference)
+            sources.insert(0, _stated(suite.model_dump(include={"protocol", "shots", "seeds", "set"})))
+        for stated in sources:
             overrides |= parse_assignments(stated.pop("set", None))
             overrides |= parse_assignments(
                 {key: stated[key] for key in stated if key not in cls.model_fields}
             )
             values |= {key: stated[key] for key in stated if key in cls.model_fields}
-        for needed in ("method", "backbone"):
-            if needed not in values:
-                raise BenchmarkError(f"Name a {needed} with --{needed}. The `list` command shows them all.")
         return cls.parse(values | {"overrides": overrides})
 
+    def typed_arguments(self, dataset: str | Path | None, weights: str | Path | None) -> dict[str, Any]:
+        """What repeating a run needs that its configuration does not hold: where its inputs were."""
+        data = {key: value for key, value in self.overrides.items() if key in DataOptions.model_fields}
+        places = {"dataset": dataset and str(dataset), "weights": weights and str(weights)}
+        return {**places, "plugin": [*map(str, self.plugin)], "data_options": data}
 
-def _read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        content = yaml.safe_load(path.read_bytes())
-    except (OSError, yaml.YAMLError) as error:
-        raise BenchmarkError(f"Cannot read {path}: {' '.join(str(error).split())}") from error
-    if not isinstance(content, dict | None):
-        raise BenchmarkError(f"{path} must hold `key: value` lines.")
-    return content or {}
+
+def _stated(source: dict[str, Any]) -> dict[str, Any]:
+    return {canonical(str(key)): value for key, value in source.items() if value is not None}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from graphprompt_bench.benchmark.counting import write_counts
 from graphprompt_bench.benchmark.overrides import Assignments
 from graphprompt_bench.benchmark.reporting.records import flatten
 from graphprompt_bench.benchmark.request import Request
@@ -16,6 +17,7 @@ def run(
     backbone: str | Sequence[str] | None = None,
     dataset: str | Path | Sequence[str | Path] | None = None,
     *,
+    suite: str | Path | None = None,
     weights: str | Path | None = None,
     seeds: int | Sequence[int] | None = None,
     protocol: str | None = None,
@@ -35,4 +37,8 @@ def run(
     `status` "failed" and its cause under `error`.
     """
     given = dict(locals())
-    return pd.DataFrame(map(flatten, sweep(Request.merge(given.pop("config"), given))))
+    request = Request.merge(given.pop("config"), given)
+    if request.suite and request.suite.kind != "scores":
+        counted = write_counts(request, request.suite)[0]
+        return pd.DataFrame(counted.rows, columns=counted.header)
+    return pd.DataFrame(map(flatten, sweep(request)))

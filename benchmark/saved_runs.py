@@ -53,11 +53,14 @@ def load_model(path: Path, weights: str | Path | None, device: torch.device, off
         )
 
     settings, kind = Settings.parse(header["settings"]), METHODS[header["method"]]
-    backbone.image_size = settings.image_size or backbone.image_size
-    task = Task(header["task"]["kind"], tuple(header["task"]["names"]))
+    task, scale = (
+        Task(header["task"]["kind"], tuple(header["task"]["names"])),
+        LabelScale(**header["label_scale"]),
+    )
     with seeded(0, device):
-        method = kind(backbone.to(device), task, kind.Options.parse(header["options"])).to(device)
-    model = Model(method, settings, LabelScale(**header["label_scale"]))
+        model = Model.build(
+            kind, kind.Options.parse(header["options"]), backbone.to(device), task, settings, scale
+        )
     try:
         model.restore(state)
     except ValueError as error:

@@ -2,12 +2,13 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from graphprompt_bench.benchmark.core.backbone import Backbone
@@ -17,6 +18,7 @@ from graphprompt_bench.benchmark.core.method import Method
 from graphprompt_bench.benchmark.core.registry import BACKBONES, METHODS
 from graphprompt_bench.benchmark.core.storage import file_digest, value_digest
 from graphprompt_bench.benchmark.core.weights import Weights
+from graphprompt_bench.benchmark.protocols import Recipe
 from graphprompt_bench.benchmark.reporting.records import Record
 from graphprompt_bench.benchmark.training.metrics import scorable
 from graphprompt_bench.benchmark.training.settings import Settings
@@ -30,6 +32,7 @@ class Bench:
     weights: Weights
     load_backbone: Callable[[], Backbone]
     dataset: Dataset
+    origin: str  # a registered name, or `./` and a file's name, so that neither passes for the other
     settings: Settings
     protocol: str
     shots: int | None
@@ -41,8 +44,17 @@ class Bench:
         backbone = self.load_backbone()
         if backbone.weights.digest != self.weights.digest:
             raise BenchmarkError(f"The weights {self.weights.name} changed on disk since this command began.")
-        backbone.image_size = self.settings.image_size or backbone.image_size
         return backbone
+
+    def shortened(self, samples: int) -> "Bench":
+        """With at most this many training samples, and the other parts in proportion, for timing."""
+        split = self.dataset.split
+        train = np.random.default_rng(0).permutation(split.train)[:samples]
+        val, test = (
+            part[: max(1, len(part) * len(train) // len(split.train))] for part in (split.val, split.test)
+        )
+        dataset = replace(self.dataset, split=replace(split, train=train, val=val, test=test))
+        return replace(self, dataset=dataset, encoded={})
 
     @cached_property
     def description(self) -> Record:
@@ -53,9 +65,11 @@ class Bench:
         }
         return {
             "backbone": self.backbone_name,
-            "weights": {key: getattr(weights, key) for key in ("name", "digest", "data", "objective")},
+            "weights": {key: getattr(weights, key) for key in ("name", "digest", "data", "objective")}
+            | {"released": weights.name in BACKBONES[self.backbone_name].released},
             "dataset": {
                 "name": dataset.name,
+                "origin": self.origin,
                 "digest": dataset.digest,
                 "split": dataset.split.rule,
                 "split_digest": dataset.split.digest,
@@ -68,7 +82,7 @@ class Bench:
             "metric": dataset.task.metric,
             "protocol": self.protocol,
             "shots": self.shots,
-            "settings": self.settings.model_dump(),
+            "settings": self.settings.stored(),
         }
 
 
@@ -80,10 +94,24 @@ class Entry:
     method_name: str
     options: Any
     auxiliary: list[Dataset]
+    recipe: Recipe
+    stated_settings: list[str]  # those that overrule the recipe's
+    typed: dict[str, Any]
 
     @property
     def method(self) -> type[Method]:
         return METHODS[self.method_name]
+
+    @property
+    def why_unsupported(self) -> str | None:
+        dataset, backbone = self.bench.dataset, self.bench.backbone_name
+        if reason := missing_site(self.method_name, backbone):
+            return reason
+        if dataset.task.kind not in self.method.tasks:
+            return f"{self.method_name} cannot do {dataset.task.kind}, the task of {dataset.name}."
+        if self.recipe.source is None:
+            return f"The {self.bench.protocol} protocol has no recipe for {self.method_name} on {backbone}."
+        return None
 
     @cached_property
     def _code(self) -> dict[str, str]:
@@ -95,13 +123,19 @@ class Entry:
     def describe(self, seed: int) -> Record:
         """The start of a run's record, with an id that changes whenever its result could."""
         options = self.options.model_dump(mode="json")
-        defaults = self.method.parse_options(self.bench.weights.modality, {}).model_dump(mode="json")
+        defaults = self.method.parse_options(self.bench.weights.modality, self.recipe.options).model_dump(
+            mode="json"
+        )
         record = {
             "method": self.method_name,
             "options": options,
             "changed_options": [key for key in options if options[key] != defaults[key]],
             "auxiliary": [[dataset.digest, dataset.split.digest] for dataset in self.auxiliary],
             **self.bench.description,
+            "stated_settings": {key: getattr(self.bench.settings, key) for key in self.stated_settings},
+            "recipe": self.recipe.source,
+            "reports": self.recipe.reports,
+            "typed": self.typed,
             "seed": seed,
             "code": self._code,
         }
@@ -109,8 +143,13 @@ class Entry:
             record[key] for key in ("method", "options", "auxiliary", "backbone", "protocol", "shots")
         ]
         identity += [record["settings"], seed, record["weights"]["digest"], self._code["digest"]]
-        identity += [record["dataset"][key] for key in ("name", "digest", "split_digest", "task")]
+        identity += [record["dataset"][key] for key in ("origin", "digest", "split_digest", "task")]
         return {"id": value_digest(identity)[:16], **record}
+
+
+def missing_site(method: str, backbone: str) -> str | None:
+    missing = " and ".join(METHODS[method].missing_sites(BACKBONES[backbone]))
+    return f"{method} needs the {missing} site, which {backbone} does not have." if missing else None
 
 
 def source_digest(*classes: type) -> str:

@@ -1,6 +1,7 @@
 """Runs every cell of a request that has no finished record yet."""
 
 import traceback
+from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -9,21 +10,23 @@ import torch
 from graphprompt_bench.benchmark.core.console import progress_bar, say
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, first_line
 from graphprompt_bench.benchmark.execution import can_stack, execute
-from graphprompt_bench.benchmark.planning import Planner, why_unsupported
+from graphprompt_bench.benchmark.jobs import grid_jobs, suite_jobs
+from graphprompt_bench.benchmark.planning import Planner
 from graphprompt_bench.benchmark.plugins import load_plugins
+from graphprompt_bench.benchmark.reporting.board import Board
 from graphprompt_bench.benchmark.reporting.leaderboard import write_leaderboard
 from graphprompt_bench.benchmark.reporting.records import (
     Record,
+    finished_record,
     method_label,
     prompt_path,
-    read_record,
-    read_records,
-    record_path,
     write_record,
 )
 from graphprompt_bench.benchmark.request import Request
 from graphprompt_bench.benchmark.saved_runs import save_model
 from graphprompt_bench.benchmark.spec import Entry
+from graphprompt_bench.benchmark.suites import Suite
+from graphprompt_bench.benchmark.suites.selection import select
 from graphprompt_bench.benchmark.training.machine import choose_device, describe_machine
 
 
@@ -33,28 +36,45 @@ def sweep(request: Request) -> list[Record]:
     device, out = choose_device(request.device), request.out
     if out.exists() and not out.is_dir():
         raise BenchmarkError(f"--out must be a folder, and {out} is a file.")
-    entries = Planner(request, device).entries()
+    entries = (
+        _suite_entries(request, request.suite, device) if request.suite else _grid_entries(request, device)
+    )
     (out / "records").mkdir(parents=True, exist_ok=True)
     records = []
     try:
-        for entry in entries:
+        for index, entry in enumerate(entries):
             records += _run_cell(entry, request.seeds, device, out)
-            if entry.method_name == request.method[-1]:
+            if all(later.bench is not entry.bench for later in entries[index + 1 :]):
                 entry.bench.encoded.clear()
     finally:
-        if stored := read_records(out):
-            write_leaderboard(out, stored)
-    return records
+        if (board := Board.read(out)).tables:
+            write_leaderboard(out, board)
+    return list({record["id"]: record for record in records}.values())
+
+
+def _grid_entries(request: Request, device: torch.device) -> list[Entry]:
+    return Planner(request, grid_jobs(request), device).grid_entries()
+
+
+def _suite_entries(request: Request, suite: Suite, device: torch.device) -> list[Entry]:
+    chosen = select(suite, request)
+    planner = Planner(request, suite_jobs(chosen, request), device)
+    outcomes = [planner.try_entry(job) for job in planner.jobs]
+    for reason, cells in Counter(
+        str(outcome) for outcome in outcomes if not isinstance(outcome, Entry)
+    ).items():
+        say(f"Not running {cells} of the cells: {reason}")
+    chosen.save(request.out, whole=suite)
+    return [outcome for outcome in outcomes if isinstance(outcome, Entry)]
 
 
 def _run_cell(entry: Entry, seeds: list[int], device: torch.device, out: Path) -> list[Record]:
     records, pending = [entry.describe(seed) for seed in seeds], []
     for record in records:
-        stored = read_record(record_path(out, record))
-        if stored and stored["status"] == "ok":
+        if stored := finished_record(out, record):
             say(f"{_title(record)}: already done")
             record |= stored
-        elif reason := why_unsupported(entry):
+        elif reason := entry.why_unsupported:
             _store(record, {"status": "unsupported", "error": reason}, device, out)
         else:
             pending.append(record)

@@ -9,16 +9,15 @@ import sys
 sys.path[:0] = sys.argv[1:]
 import datasets
 from graphprompt_bench import benchmark
-print(datasets.OWNER, benchmark.__file__.startswith(sys.argv[1]), benchmark.create_backbone("gin").weights.name)
+from graphprompt_bench.benchmark.suites import Suite
+print(datasets.OWNER, benchmark.__file__.startswith(sys.argv[1]))
+print(benchmark.create_backbone("gin").weights.name, Suite.load("table2").published_rows()[0]["BBBP"])
 """
 
 
 def test_the_wheel_is_whole_and_leaves_hugging_faces_datasets_alone(tmp_path):
-    subprocess.run(
-        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
-        cwd=REPOSITORY,
-        check=True,
-    )
+    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path]
+    subprocess.run(build, cwd=REPOSITORY, check=True)
     site = tmp_path / "site"
     (site / "datasets").mkdir(parents=True)
     (site / "datasets" / "__init__.py").write_text("OWNER = 'huggingface'")
@@ -28,4 +27,4 @@ def test_the_wheel_is_whole_and_leaves_hugging_faces_datasets_alone(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", USE_THE_WHEEL, site], cwd=tmp_path, capture_output=True, text=True
     )
-    assert done.stdout.split() == ["huggingface", "True", "zinc_edgepred"], done.stderr
+    assert done.stdout.split() == ["huggingface", "True", "zinc_edgepred", "66.56"], done.stderr

@@ -37,7 +37,7 @@ class GraphEncoder(Backbone):
     modalities = ("molecule", "protein")
     sites = ("nodes", "virtual_nodes", "update")
     convolution: ClassVar[type[GINConv | GCNConv | GATConv]]
-    dropout = 0.5  # in train mode only
+    dropout = 0.5
 
     def __init__(self, modality: Modality = "molecule") -> None:
         super().__init__(modality)
@@ -82,7 +82,7 @@ class GraphEncoder(Backbone):
         memo: dict[str, Any] = {}
         for index, (conv, norm) in enumerate(zip(self.gnns, self.batch_norms, strict=True)):
             layer, last = SparseLayer(index, memo, topology, rows), index == DEPTH - 1
-            nodes = rows.spread(prompt.nodes(x, layer))
+            nodes = layer.peers = rows.spread(prompt.nodes(x, layer))
             mixed = conv.mix(nodes, topology, layer.connect(nodes, prompt.virtual_nodes(layer)))
             rows = layer.after
             x = conv.transform(rows.pick(mixed))

@@ -63,7 +63,7 @@ class Grapher(nn.Module):
         self.fc2 = ConvNorm(2 * width, width)
 
     def forward(self, x: Tensor, graph: PatchGraph, prompt: Prompt) -> Tensor:
-        nodes = prompt.nodes(self.fc1(x), graph)
+        nodes = graph.peers = prompt.nodes(self.fc1(x), graph)
         virtual = prompt.virtual_nodes(graph)
         messages = graph.aggregate(nodes, virtual, self.relative_pos, self.dilation, self.training)
         output = self.fc2(F.gelu(self.get_submodule("graph_conv.gconv.nn")(messages)))

@@ -65,6 +65,11 @@ class PyramidViG(ImageBackbone):
             grid = module.conv(grid) if isinstance(module, Downsample) else module(grid, prompt, memo)
         return grid.mean((1, 2))
 
+    def drop_position_bias(self) -> None:
+        for key, table in self.named_buffers():
+            if key.endswith("relative_pos"):
+                table.zero_()
+
     def reset_pretrained_head(self, classes: int) -> None:
         self.pretrained_classes = classes
         self.prediction = nn.ModuleList()

@@ -23,6 +23,7 @@ class Backbone(nn.Module, ABC):
     width: int  # of the pooled features
     weights: Weights
     image_size: int = 224
+    dropout: float = 0.0  # where it has any, in train mode
 
     def __init__(self, modality: Modality) -> None:
         super().__init__()
@@ -59,6 +60,7 @@ class ImageBackbone(Backbone):
     modalities: ClassVar[tuple[Modality, ...]] = ("image",)
     sites: ClassVar[tuple[str, ...]] = ("pixels", "nodes", "virtual_nodes", "update")
     pretrained_classes = 0
+    pos_embed: nn.Parameter
 
     @abstractmethod
     def reset_pretrained_head(self, classes: int) -> None:
@@ -66,6 +68,9 @@ class ImageBackbone(Backbone):
 
     @abstractmethod
     def pretrained_logits(self, features: Tensor) -> Tensor: ...
+
+    def drop_position_bias(self) -> None:
+        """Makes neighbours depend on features alone, where position plays a part in choosing them."""
 
     def normalise(self, pixels: Tensor) -> Tensor:
         """From values between 0 and 1 to what the weights expect."""

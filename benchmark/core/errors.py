@@ -12,6 +12,10 @@ class UnavailableError(BenchmarkError):
     """Data or weights that are not on disk and could not be downloaded."""
 
 
+class MismatchError(BenchmarkError):
+    """A backbone or weights for another kind of input than the dataset's."""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> BenchmarkError:
     """An error that offers the nearest known name, or all of them when none is near."""
     names = sorted(known)

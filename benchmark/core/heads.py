@@ -33,11 +33,15 @@ class BatchNorm(nn.BatchNorm1d):
         return centred * (self.weight * (variance + self.eps).rsqrt()) + self.bias
 
 
-def two_layer_head(modality: Modality, width: int, outputs: int) -> nn.Module:
-    """The head of VGP's released code, which has one form for images and one for graphs."""
-    if modality == "image":
-        return nn.Sequential(nn.Linear(width, 1024), BatchNorm(1024), nn.GELU(), nn.Linear(1024, outputs))
-    return nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Linear(width, outputs))
+def mlp_head(modality: Modality, width: int, outputs: int, depth: int) -> nn.Module:
+    """Linear at depth 1. Hidden layers are ViG's for images, and GPF's for graphs."""
+    layers: list[nn.Module] = []
+    for _ in range(depth - 1):
+        if modality == "image":
+            layers, width = [*layers, nn.Linear(width, 1024), BatchNorm(1024), nn.GELU()], 1024
+        else:
+            layers += [nn.Linear(width, width), nn.ReLU()]
+    return nn.Sequential(*layers, nn.Linear(width, outputs)) if layers else nn.Linear(width, outputs)
 
 
 def task_loss(task: Task, outputs: Tensor, labels: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from graphprompt_bench.benchmark.core.backbone import Backbone
 from graphprompt_bench.benchmark.core.data import Modality, Task, TaskKind
-from graphprompt_bench.benchmark.core.heads import task_loss
+from graphprompt_bench.benchmark.core.heads import mlp_head, task_loss
 from graphprompt_bench.benchmark.core.options import TypedOptions
 from graphprompt_bench.benchmark.core.sites import Prompt
 
@@ -58,11 +58,11 @@ class Method(Prompt):
     # False keeps an epoch from being chosen, while the method is not yet in its final form.
     selectable = True
 
-    def __init__(self, backbone: Backbone, task: Task, options: Any = None) -> None:
+    def __init__(self, backbone: Backbone, task: Task, options: Any = None, head_depth: int = 1) -> None:
         super().__init__()
         # Not a submodule, so the backbone is neither trained, switched to train mode nor saved.
         object.__setattr__(self, "backbone", backbone)
-        self.task = task
+        self.task, self.head_depth = task, head_depth
         self.options = options or self.parse_options(backbone.modality, {})
         self.head = self.build_head()
         self.setup()
@@ -76,7 +76,7 @@ class Method(Prompt):
         return [site for site in cls.sites() if site not in backbone.sites]
 
     def build_head(self) -> nn.Module:
-        return nn.Linear(self.backbone.width, self.task.outputs)
+        return mlp_head(self.backbone.modality, self.backbone.width, self.task.outputs, self.head_depth)
 
     def setup(self) -> None:
         """Creates the prompt's tensors. One whose size depends on the data starts as `torch.empty(0)`."""

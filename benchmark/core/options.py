@@ -1,8 +1,10 @@
 """Typed options, as set by `--set key=value` or YAML."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Self
 
+import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, unknown_name
@@ -25,10 +27,24 @@ class TypedOptions(BaseModel):
         """Converts text to each field's type, and names the first value that does not fit."""
         for key in values:
             if key not in cls.model_fields:
-                raise unknown_name("option", key, cls.model_fields)
+                raise unknown_name("option", str(key), cls.model_fields)
         try:
             return cls.model_validate(values)
         except ValidationError as error:
             problem = error.errors()[0]
-            subject = f"{problem['loc'][0]}={problem['input']}" if problem["loc"] else "options"
+            # Past the field's name, pydantic may add the names of the types it tried.
+            place = ".".join(
+                str(step) for step in problem["loc"] if "[" not in str(step) and step not in ("str", "int")
+            )
+            subject = place if isinstance(problem["input"], dict) else f"{place}={problem['input']}"
             raise BenchmarkError(f"Invalid {subject}: {problem['msg']}.") from None
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.safe_load(path.read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise BenchmarkError(f"Cannot read {path}: {' '.join(str(error).split())}") from error
+    if not isinstance(content, dict | None):
+        raise BenchmarkError(f"{path} must hold `key: value` lines.")
+    return content or {}

@@ -46,6 +46,7 @@ class Layer(ABC):
 
     index: int
     memo: dict[str, Any]  # lasts for the pass, to carry values from one site to a later one
+    peers: Tensor  # at the virtual-nodes site: the real nodes, in the space that virtual ones join
 
     @abstractmethod
     def neighbour_mean(self, values: Tensor, virtual_values: Tensor | None = None) -> Tensor:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,12 @@ def read_record(path: Path) -> Record | None:
     return record
 
 
+def finished_record(out: Path, record: Record) -> Record | None:
+    """The stored record of this run, if it succeeded."""
+    stored = read_record(record_path(out, record))
+    return stored if stored and stored["status"] == "ok" else None
+
+
 def read_records(*folders: Path) -> list[Record]:
     """The folders' records, oldest first."""
     found = (read_record(path) for folder in folders for path in sorted(folder.glob("records/*.json")))
@@ -63,8 +70,37 @@ def describe(values: dict[str, Any]) -> str:
     return " ".join(f"{key}={text}" for key, text in zip(values, texts, strict=True))
 
 
+def changed_options(record: Record) -> dict[str, Any]:
+    return {key: record["options"][key] for key in record["changed_options"]}
+
+
+def command_for(record: Record, seeds: list[int]) -> str:
+    """The command that repeats a run, for these seeds."""
+    typed = record["typed"]
+    values = record["stated_settings"] | typed["data_options"] | changed_options(record)
+    return command_line(
+        method=record["method"],
+        backbone=record["backbone"],
+        dataset=typed["dataset"],
+        weights=typed["weights"],
+        protocol=record["protocol"],
+        shots=record["shots"],
+        seeds=seeds,
+        plugin=typed["plugin"],
+        set=[describe({key: value}) for key, value in values.items()],
+    )
+
+
+def command_line(**options: Any) -> str:
+    words = ["graphprompt-bench"]
+    for flag, value in options.items():
+        if value:
+            words += [f"--{flag}", *map(str, value if isinstance(value, list) else [value])]
+    return shlex.join(words)
+
+
 def method_label(record: Record) -> str:
-    changed = describe({key: record["options"][key] for key in record["changed_options"]})
+    changed = describe(changed_options(record))
     return f"{record['method']} ({changed})" if changed else record["method"]
 
 
@@ -79,7 +115,7 @@ def flatten(record: Record) -> dict[str, Any]:
         **{key: record.get(key) for key in ("protocol", "seed", "metric", "val", "test")},
         **{f"n_{part}": dataset[f"n_{part}"] for part in ("train", "val", "test")},
         **{key: record.get(key) for key in ("trainable_params", "seconds", "best_epoch", "shots", "status")},
-        "error": record.get("error"),
+        **{key: record.get(key) for key in ("test_last", "test_best_on_test", "error")},
         "options": describe(record["options"]),
         "settings": describe(record["settings"]),
         "run": run_name(record),

@@ -3,103 +3,132 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from statistics import fmean, stdev
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import fmean
 from typing import Any
 
-from graphprompt_bench.benchmark.reporting.records import Record, describe, method_label
+from graphprompt_bench.benchmark.reporting.cells import Cell
+from graphprompt_bench.benchmark.reporting.records import Record, changed_options, method_label
+from graphprompt_bench.benchmark.suites import Suite
 
-METRIC_NAMES = {"accuracy": "accuracy, %", "roc_auc": "ROC-AUC, %", "rmse": "RMSE, lower is better"}
-
-
-@dataclass(frozen=True)
-class Cell:
-    """One method on one dataset, over its seeds."""
-
-    runs: list[Record]
-
-    @property
-    def status(self) -> str:
-        """`ok`, `failed`, `unsupported` or `not run`. No mean is taken over just the seeds that worked."""
-        statuses = {run["status"] for run in self.runs}
-        return next((status for status in ("failed", "unsupported", "ok") if status in statuses), "not run")
-
-    def mean(self, score: str = "test") -> float | None:
-        return fmean(run[score] for run in self.runs) if self._has(score) else None
-
-    def std(self) -> float | None:
-        return stdev(run["test"] for run in self.runs) if self._has("test") and len(self.runs) > 1 else None
-
-    def _has(self, score: str) -> bool:
-        return self.status == "ok" and all(run.get(score) is not None for run in self.runs)
+Groups = dict[str, list[Record]]
 
 
 @dataclass(frozen=True)
 class Table:
     """Runs that share a backbone, weights, protocol, shots and training settings."""
 
-    sample: Record
-    metrics: dict[str, str]  # by column
-    rows: dict[str, dict[str, Cell]]
+    backbone: str
+    rows: dict[str, dict[str, Cell]]  # every row has every column
+    suite: Suite | None = None
 
-    @property
-    def title(self) -> str:
-        return f"{self.sample['backbone']}, weights: {self.sample['weights']['name']}"
+    @cached_property
+    def runs(self) -> list[Record]:
+        return [run for cells in self.rows.values() for cell in cells.values() for run in cell.runs]
 
-    @property
-    def caption(self) -> str:
-        sample = self.sample
-        shots = f", {sample['shots']} shots a class" if sample["shots"] else ""
-        settings = describe({key: value for key, value in sample["settings"].items() if value is not None})
-        return (
-            f"Protocol {sample['protocol']}{shots}. Test score at the best validation epoch, "
-            f"as mean ± standard deviation (seeds). {settings}"
-        )
-
-    @property
-    def run_ids(self) -> set[str]:
-        return {run["id"] for cells in self.rows.values() for cell in cells.values() for run in cell.runs}
+    @cached_property
+    def metrics(self) -> dict[str, str | None]:
+        """By column. It is unknown for one with no runs."""
+        columns = next(iter(self.rows.values()))
+        return {
+            name: next((run["metric"] for row in self.rows.values() for run in row[name].runs), None)
+            for name in columns
+        }
 
     @property
     def has_average(self) -> bool:
         return len(self.metrics) > 1 and "rmse" not in self.metrics.values()
 
     def average(self, row: str) -> float | None:
-        means = [mean for cell in self.rows[row].values() if (mean := cell.mean()) is not None]
+        means = [cell.mean for cell in self.rows[row].values() if cell.mean is not None]
         return fmean(means) if len(means) == len(self.metrics) else None
+
+    def merit(self, row: str, column: str) -> float | None:
+        """The mean, with its sign set so that more is better. Scores chosen by different rules have none."""
+        if len({cells[column].rule for cells in self.rows.values() if cells[column].scores}) > 1:
+            return None
+        mean = self.rows[row][column].mean
+        return -mean if mean is not None and self.metrics[column] == "rmse" else mean
+
+    @cached_property
+    def ranks(self) -> dict[str, float]:
+        """The mean rank of each row that has every score, among such rows. Equal scores share their ranks."""
+        merits = {row: [self.merit(row, column) for column in self.metrics] for row in self.rows}
+        whole: dict[str, Any] = {row: values for row, values in merits.items() if None not in values}
+        columns = list(zip(*whole.values(), strict=True))
+        return {
+            row: fmean(
+                0.5 + sum((other > own) + (other == own) / 2 for other in column)
+                for own, column in zip(values, columns, strict=True)
+            )
+            for row, values in whole.items()
+        }
+
+    @cached_property
+    def standings(self) -> dict[tuple[str, str], str]:
+        """`best`, or `tied` with it, by row and column."""
+        standings = {}
+        for column in self.metrics:
+            merits = {row: merit for row in self.rows if (merit := self.merit(row, column)) is not None}
+            best = max(merits, key=merits.__getitem__, default="")
+            for row in merits if len(merits) > 1 else ():
+                if merits[row] == merits[best]:
+                    standings[row, column] = "best"
+                elif self.rows[row][column].is_tied_with(self.rows[best][column]):
+                    standings[row, column] = "tied"
+        return standings
+
+
+def shared_settings(record: Record) -> dict[str, Any]:
+    """Under the paper protocol each method has its own recipe, so only what overrules it is shared."""
+    return record["settings"] if record["protocol"] == "standard" else record["stated_settings"]
+
+
+def conditions(record: Record) -> list[Any]:
+    """What a table's runs have in common, apart from their weights."""
+    return [record["backbone"], record["protocol"], record["shots"], shared_settings(record)]
 
 
 def build_tables(records: Iterable[Record]) -> list[Table]:
-    """Records must come oldest first."""
-    groups = _group(
-        records, lambda r: [r["backbone"], r["weights"]["digest"], r["protocol"], r["shots"], r["settings"]]
+    """Records must come oldest first. Rows come best first."""
+    tables = []
+    for runs in group(records, lambda run: [conditions(run), run["weights"]["digest"]]):
+        columns, rows = split_columns(runs), split_rows(runs)
+        table = Table(runs[0]["backbone"], cross(rows, columns))
+        order = sorted(rows, key=lambda row: table.ranks.get(row, float("inf")))
+        tables.append(replace(table, rows={row: table.rows[row] for row in order}))
+    return tables
+
+
+def split_columns(runs: list[Record], name: str | None = None) -> Groups:
+    return _label(
+        group(runs, lambda run: [run["dataset"][key] for key in ("origin", "digest", "split_digest")]),
+        lambda run: name or run["dataset"]["name"],
+        lambda run: f"data {run['dataset']['digest'][:6]}, split {run['dataset']['split_digest'][:6]}",
     )
-    return [_build_table(runs) for runs in groups]
 
 
-def _build_table(records: list[Record]) -> Table:
-    columns = _label(
-        _group(records, lambda r: [r["dataset"][key] for key in ("name", "digest", "split_digest")]),
-        lambda record: record["dataset"]["name"],
-        lambda record: (
-            f"data {record['dataset']['digest'][:6]}, split {record['dataset']['split_digest'][:6]}"
+def split_rows(runs: list[Record], name: str | None = None) -> Groups:
+    """Runs made by different code are different rows, so that no mean mixes them."""
+    return _label(
+        group(
+            runs, lambda run: [run["method"], changed_options(run), run["code"]["digest"], run["auxiliary"]]
         ),
+        lambda run: name or method_label(run),
+        lambda run: f"as of {run['finished'][:19].replace('T', ' ')}",
     )
-    # Runs made by different code are different rows, so that no mean mixes them.
-    rows = _label(
-        _group(records, lambda r: [r["method"], r["options"], r["code"]["digest"], r["auxiliary"]]),
-        method_label,
-        lambda record: f"as of {record['finished'][:19].replace('T', ' ')}",
-    )
-    column_of = {run["id"]: name for name, runs in columns.items() for run in runs}
-    cells = {
-        row: {column: Cell([run for run in runs if column_of[run["id"]] == column]) for column in columns}
+
+
+def cross(rows: Groups, columns: Groups) -> dict[str, dict[str, Cell]]:
+    members = {name: {run["id"] for run in runs} for name, runs in columns.items()}
+    return {
+        row: {column: Cell([run for run in runs if run["id"] in ids]) for column, ids in members.items()}
         for row, runs in rows.items()
     }
-    return Table(records[-1], {name: runs[0]["metric"] for name, runs in columns.items()}, cells)
 
 
-def _group(records: Iterable[Record], key: Callable[[Record], Any]) -> list[list[Record]]:
+def group(records: Iterable[Record], key: Callable[[Record], Any]) -> list[list[Record]]:
     groups = defaultdict(list)
     for record in records:
         groups[json.dumps(key(record), sort_keys=True)].append(record)
@@ -108,10 +137,10 @@ def _group(records: Iterable[Record], key: Callable[[Record], Any]) -> list[list
 
 def _label(
     groups: list[list[Record]], name: Callable[[Record], str], detail: Callable[[Record], str]
-) -> dict[str, list[Record]]:
+) -> Groups:
     """Names each group, with a detail where two would read the same."""
     uses = Counter(name(runs[0]) for runs in groups)
-    labelled: dict[str, list[Record]] = {}
+    labelled: Groups = {}
     for runs in groups:
         label = name(runs[0]) if uses[name(runs[0])] == 1 else f"{name(runs[0])} ({detail(runs[0])})"
         labelled[f"{label} {len(labelled)}" if label in labelled else label] = runs

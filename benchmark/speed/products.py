@@ -35,7 +35,8 @@ class ProductRecorder(TorchDispatchMode):
             func(*args, **kwargs)
 
     def _note(self, func: Callable[..., Any], args: Any, kwargs: Any) -> None:
-        self._calls.append((func, *tree_map_only(torch.Tensor, self._stand_in, (args, kwargs))))
+        args, kwargs = tree_map_only(torch.Tensor, self._stand_in, (args, kwargs))
+        self._calls.append((func, args, kwargs))
 
     def _stand_in(self, tensor: torch.Tensor) -> torch.Tensor:
         # Tensors of about one size share their memory, so a whole epoch's products take little.

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from graphprompt_bench.benchmark.core.registry import BACKBONES
 from graphprompt_bench.benchmark.execution import can_stack, set_up
+from graphprompt_bench.benchmark.jobs import grid_jobs
 from graphprompt_bench.benchmark.planning import Planner
 from graphprompt_bench.benchmark.plugins import load_plugins
 from graphprompt_bench.benchmark.request import Request
@@ -41,8 +42,10 @@ def time_implementation(implementation: str, given: dict[str, Any], seconds: flo
     request = Request.merge(None, given)
     load_plugins(request.plugin)
     device = choose_device(request.device)
-    (entry,) = Planner(request, device).entries()
-    entry = _shortened(entry, device)
+    (entry,) = Planner(request, grid_jobs(request), device).grid_entries()
+    batches = IMAGE_BATCHES if entry.bench.weights.modality == "image" else GRAPH_BATCHES
+    batches *= GPU_FACTOR if device.type == "cuda" else 1
+    entry = replace(entry, bench=entry.bench.shortened(batches * entry.bench.settings.batch_size))
     stacked = implementation == "ours" and can_stack(entry)
     trainings = [set_up(entry, seed, device) for seed in request.seeds[: None if stacked else 1]]
     first = trainings[0]
@@ -61,16 +64,6 @@ def time_implementation(implementation: str, given: dict[str, Any], seconds: flo
                 job()
             result["products"][phase] = len(first.train) / _time(recorder.replay, seconds, device)
     return result
-
-
-def _shortened(entry: Entry, device: torch.device) -> Entry:
-    bench, split = entry.bench, entry.bench.dataset.split
-    batches = IMAGE_BATCHES if bench.weights.modality == "image" else GRAPH_BATCHES
-    count = batches * bench.settings.batch_size * (GPU_FACTOR if device.type == "cuda" else 1)
-    train = np.random.default_rng(0).permutation(split.train)[:count]
-    val = split.val[: max(1, len(split.val) * len(train) // len(split.train))]
-    dataset = replace(bench.dataset, split=replace(split, train=train, val=val))
-    return replace(entry, bench=replace(bench, dataset=dataset))
 
 
 def _ours(entry: Entry, trainings: list[Training], stacked: bool) -> Work:
@@ -97,7 +90,7 @@ def _plain(entry: Entry, training: Training) -> Work:
     encode = _plain_encoder(entry, method)
     if encode is None:
         return {}
-    adam = torch.optim.Adam([parameter for parameter, _ in training.learning_rates()])
+    adam = torch.optim.Adam([parameter for parameter, _ in training.model.learning_rates()])
 
     def train() -> None:
         for inputs, labels in part.shuffled(0, 1):

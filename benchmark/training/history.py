@@ -1,10 +1,10 @@
 """One seed's training: its learning curve, and the choice of its best epoch."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from graphprompt_bench.benchmark.core.heads import task_loss
 from graphprompt_bench.benchmark.core.weights import State
@@ -20,22 +20,16 @@ class Training:
     train: LabelledPart
     val: LabelledPart
     seed: int
+    # Scores the test part, for a protocol that records that at every epoch. It decides nothing here.
+    observe: Callable[[Model], float | None] | None = None
     curve: list[dict[str, Any]] = field(default_factory=list)
     best_epoch: int = 0
     _best: tuple[tuple[float, float], State] | None = None
 
     @property
     def on_features(self) -> bool:
-        return self.model.encodes_once and self.model.settings.augment == "none"
-
-    def learning_rates(self) -> Iterator[tuple[nn.Parameter, float]]:
-        method = self.model.method
-        for name, parameter in method.named_parameters():
-            if parameter.requires_grad:
-                yield (
-                    parameter,
-                    self.model.settings.lr if name.startswith("head.") else method.options.prompt_lr,
-                )
+        settings = self.model.settings
+        return self.model.encodes_once and settings.augment == "none" and not self.train.softens_labels
 
     def end_epoch(self, epoch: int, loss: Tensor) -> None:
         """Validates, and keeps the model if it is the best so far."""
@@ -47,6 +41,8 @@ class Training:
         val_loss = checked_loss(task_loss(task, outputs, self.val.labels), epoch)
         val = score(task, model.scale.undo(outputs), model.scale.undo(self.val.labels))
         self.curve.append({"loss": train_loss, "val_loss": val_loss, "val": val})
+        if self.observe is not None:
+            self.curve[-1]["test"] = self.observe(model)
         # The loss settles ties, and decides alone when the validation part cannot be scored.
         merit = ((val or 0) * (-1 if task.kind == "regression" else 1), -val_loss)
         if model.method.selectable and (self._best is None or merit > self._best[0]):
@@ -58,10 +54,13 @@ class Training:
 
     def summary(self) -> dict[str, Any]:
         """This training's share of a run record."""
+        tests = [point["test"] for point in self.curve if "test" in point]
+        best = min if self.val.task.kind == "regression" else max
         return {
+            **({"test_last": tests[-1], "test_best_on_test": best(tests)} if tests else {}),
             "val": self.curve[self.best_epoch - 1]["val"],
             "best_epoch": self.best_epoch,
-            "trainable_params": sum(parameter.numel() for parameter, _ in self.learning_rates()),
+            "trainable_params": self.model.trainable_params,
             "curve": {key: [_rounded(point[key]) for point in self.curve] for key in self.curve[0]},
         }
 

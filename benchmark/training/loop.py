@@ -1,4 +1,4 @@
-"""The one training loop. It is never given the test part."""
+"""The one training loop. No test label reaches it."""
 
 from collections.abc import Callable, Sequence
 
@@ -18,8 +18,8 @@ class SingleSteps:
 
     def __init__(self, training: Training) -> None:
         self.training = training
-        rates = ((parameter, rate, parameter.ndim > 1) for parameter, rate in training.learning_rates())
-        self.optimiser = Optimiser(rates, training.model.settings, len(training.train))
+        rates = ((parameter, rate, parameter.ndim > 1) for parameter, rate in training.model.learning_rates())
+        self.optimiser = Optimiser(rates, training.model.settings, training.train.batch_count)
 
     def epoch(self, epoch: int, report: Report) -> list[Tensor]:
         training, method = self.training, self.training.model.method
@@ -35,7 +35,7 @@ class SingleSteps:
                     outputs = method(inputs).float()
             loss = method.loss(outputs, labels)
             self.optimiser.step(loss)
-            total.add_(loss.detach(), alpha=len(labels) / len(part))
+            total.add_(loss.detach(), alpha=len(labels) / part.epoch_size)
             report(self.optimiser.share_done)
         return [total]
 

@@ -1,12 +1,14 @@
 """A method as something that predicts: its outputs in the labels' units, and the tensors that define it."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from graphprompt_bench.benchmark.core.backbone import Backbone, ImageBackbone
 from graphprompt_bench.benchmark.core.data import Task
 from graphprompt_bench.benchmark.core.method import Method
 from graphprompt_bench.benchmark.core.weights import State
@@ -49,6 +51,25 @@ class Model:
     settings: Settings
     scale: LabelScale
 
+    @classmethod
+    def build(
+        cls,
+        kind: type[Method],
+        options: Any,
+        backbone: Backbone,
+        task: Task,
+        settings: Settings,
+        scale: LabelScale,
+    ) -> Self:
+        """A new method on the backbone's device. The settings are applied to the backbone itself."""
+        if settings.dropout is not None:
+            backbone.dropout = settings.dropout
+        if isinstance(backbone, ImageBackbone):
+            _apply_image_settings(backbone, settings)
+        return cls(
+            kind(backbone, task, options, settings.head_depth).to(backbone.device).eval(), settings, scale
+        )
+
     @property
     def adapts_statistics(self) -> bool:
         return self.settings.encoder_mode == "train"
@@ -85,9 +106,34 @@ class Model:
     def tensors(self) -> State:
         """Everything that training changes, by its path from `method` or `backbone`."""
         tensors = dict(self.method.state_dict(prefix="method.", keep_vars=True))
-        if self.adapts_statistics:
-            known = {*map(id, tensors.values())}
-            for key, buffer in self.method.backbone.named_buffers("backbone"):
-                if key.endswith(_STATISTICS) and id(buffer) not in known:
-                    tensors[key] = buffer
+        known = {*map(id, tensors.values())}
+        for key, tensor in self.method.backbone.state_dict(prefix="backbone.", keep_vars=True).items():
+            changes = tensor.requires_grad or (self.adapts_statistics and key.endswith(_STATISTICS))
+            if changes and id(tensor) not in known:
+                tensors[key] = tensor
         return tensors
+
+    def learning_rates(self) -> Iterator[tuple[Tensor, float]]:
+        """Each tensor that trains, once, with its peak rate."""
+        for key, tensor in {id(tensor): (key, tensor) for key, tensor in self.tensors().items()}.values():
+            if tensor.requires_grad:
+                yield (
+                    tensor,
+                    self.settings.lr if key.startswith("method.head.") else self.method.options.prompt_lr,
+                )
+
+    @property
+    def trainable_params(self) -> int:
+        return sum(tensor.numel() for tensor, _ in self.learning_rates())
+
+
+def _apply_image_settings(backbone: ImageBackbone, settings: Settings) -> None:
+    backbone.image_size = settings.image_size or backbone.image_size
+    if settings.crop_fraction:
+        backbone.weights = replace(backbone.weights, crop_fraction=settings.crop_fraction)
+    if settings.normalisation == "imagenet":
+        backbone.weights = replace(backbone.weights, mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
+    if not settings.position_bias:
+        backbone.drop_position_bias()
+    if settings.train_positions:
+        backbone.pos_embed.requires_grad_()

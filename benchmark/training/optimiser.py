@@ -1,23 +1,25 @@
-"""The optimiser and its schedule, shared by tuning and pre-training."""
+"""The optimiser, shared by tuning and pre-training."""
 
-import math
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
+from torch.optim.sgd import sgd
 
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
+from graphprompt_bench.benchmark.training.schedules import rate_factor
 from graphprompt_bench.benchmark.training.settings import Settings
 
-WARM_UP_SHARE = 0.1
-BETAS, EPSILON = (0.9, 0.999), 1e-8
+_ADAMW: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "fused": True}
+_SGD: dict[str, Any] = {"momentum": 0.9, "dampening": 0, "nesterov": False}
 
 
 class Optimiser:
-    """AdamW over tensors that each come with a peak learning rate, and with whether they decay.
+    """Steps tensors that each come with a peak learning rate, and with whether they decay.
 
-    It calls torch's functional form, since the class imports the compiler, which takes longer than a
+    It calls torch's functional forms, since the classes import the compiler, which takes longer than a
     head-only run.
     """
 
@@ -25,22 +27,18 @@ class Optimiser:
         self,
         tensors: Iterable[tuple[Tensor, float, bool]],
         settings: Settings,
-        samples: int,
+        batches: int,
         capturable: bool = False,
     ) -> None:
+        self._settings, self._tensors = settings, []
         self._groups: dict[tuple[float, float], list[list[Tensor]]] = {}
         for tensor, rate, decays in tensors:
-            moments = (
-                torch.zeros_like(tensor),
-                torch.zeros_like(tensor),
-                torch.zeros((), device=tensor.device),
-            )
-            self._groups.setdefault((rate, settings.weight_decay * decays), []).append([tensor, *moments])
+            state = torch.zeros_like(tensor), torch.zeros_like(tensor), torch.zeros((), device=tensor.device)
+            self._groups.setdefault((rate, settings.weight_decay * decays), []).append([tensor, *state])
+            self._tensors.append(tensor)
         # A CUDA graph replays a number as it was captured, so there the factor lives on the device.
-        self._factor: Tensor | float = torch.ones((), device=tensor.device) if capturable else 1.0
-        self._schedule = settings.schedule
-        self._steps = settings.epochs * math.ceil(samples / settings.batch_size)
-        self._steps_begun = 0
+        self._factor: Any = torch.ones((), device=tensor.device) if capturable else 1.0
+        self._steps, self._steps_begun = settings.epochs * batches, 0
 
     @property
     def share_done(self) -> float:
@@ -52,40 +50,31 @@ class Optimiser:
 
     def advance(self) -> None:
         """Moves the schedule on to the next step."""
-        if self._schedule == "cosine":
-            factor = _cosine(self._steps_begun, self._steps)
-            self._factor = self._factor.fill_(factor) if isinstance(self._factor, Tensor) else factor
+        factor = rate_factor(self._settings, self._steps_begun % self._steps, self._steps)
+        self._factor = self._factor.fill_(factor) if isinstance(self._factor, Tensor) else factor
         self._steps_begun += 1
 
     def update(self, loss: Tensor) -> None:
         loss.backward()
+        if self._settings.clip_norm:
+            torch.nn.utils.clip_grad_norm_(self._tensors, self._settings.clip_norm)
         with torch.no_grad():
             for (rate, decay), members in self._groups.items():
-                rows = [
+                if rows := [
                     (tensor, tensor.grad, *state) for tensor, *state in members if tensor.grad is not None
-                ]
-                if rows:
-                    tensors, gradients, means, squares, steps = map(list, zip(*rows, strict=True))
-                    adamw(
-                        *(tensors, gradients, means, squares, [], steps),
-                        lr=rate * self._factor,
-                        weight_decay=decay,
-                        beta1=BETAS[0],
-                        beta2=BETAS[1],
-                        eps=EPSILON,
-                        fused=True,
-                        amsgrad=False,
-                        maximize=False,
+                ]:
+                    self._apply(
+                        *map(list, zip(*rows, strict=True)), lr=rate * self._factor, weight_decay=decay
                     )
-                for tensor, *_ in members:
-                    tensor.grad = None
+        for tensor in self._tensors:
+            tensor.grad = None
 
-
-def _cosine(step: int, steps: int) -> float:
-    warm_up = math.ceil(steps * WARM_UP_SHARE)
-    if step < warm_up:
-        return (step + 1) / warm_up
-    return (1 + math.cos(math.pi * (step - warm_up) / (steps - warm_up))) / 2
+    def _apply(self, *columns: Any, **rates: Any) -> None:
+        tensors, gradients, means, squares, steps = columns
+        if self._settings.optimiser == "sgd":
+            sgd(tensors, gradients, means, maximize=False, **rates, **_SGD)
+        else:
+            adamw(tensors, gradients, means, squares, [], steps, maximize=False, **rates, **_ADAMW)
 
 
 def checked_loss(loss: Tensor, epoch: int) -> float:

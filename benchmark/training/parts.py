@@ -13,6 +13,7 @@ from torch import Tensor
 from graphprompt_bench.benchmark.core.acceleration import switched, triton_enabled
 from graphprompt_bench.benchmark.core.backbone import Backbone, ImageBackbone
 from graphprompt_bench.benchmark.core.data import Augmentation, ImageView, Inputs, Task
+from graphprompt_bench.benchmark.training.mixing import soften
 from graphprompt_bench.benchmark.training.settings import Settings
 
 Batches = Iterator[tuple[Any, Tensor]]
@@ -98,7 +99,20 @@ class LabelledPart(Part):
         return zip(self.load(groups), (self.labels[group] for group in groups), strict=True)
 
     def order(self, seed: int, epoch: int) -> np.ndarray:
-        return np.random.default_rng([seed, epoch]).permutation(len(self))
+        return np.random.default_rng([seed, epoch]).permutation(len(self))[: self.epoch_size]
+
+    @property
+    def epoch_size(self) -> int:
+        size = self.settings.batch_size
+        return len(self) - len(self) % size if self.settings.drop_last and len(self) > size else len(self)
+
+    @property
+    def batch_count(self) -> int:
+        return -(-self.epoch_size // self.settings.batch_size)
+
+    @property
+    def softens_labels(self) -> bool:
+        return self.task.kind == "multiclass" and bool(self.settings.mixup or self.settings.label_smoothing)
 
     def shuffled(self, seed: int, epoch: int, as_features: bool = False) -> Batches:
         """An epoch's batches, which depend on nothing but the seed and the epoch's number."""
@@ -110,4 +124,9 @@ class LabelledPart(Part):
         else:
             view_seed = int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0])
             inputs = self.load(self.in_groups(order), self.settings.augment, view_seed)
-        return zip(inputs, self.labels[positions].split(size), strict=True)
+        batches = zip(inputs, self.labels[positions].split(size), strict=True)
+        return (
+            (soften(*batch, self.task.outputs, self.settings) for batch in batches)
+            if self.softens_labels
+            else batches
+        )

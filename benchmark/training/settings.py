@@ -1,4 +1,4 @@
-"""The training settings that every method in a table shares."""
+"""Training settings. Under the standard protocol, every method in a table has the same."""
 
 from typing import Any, Literal
 
@@ -15,24 +15,54 @@ class Settings(TypedOptions):
     """Samples in a step."""
     lr: PositiveFloat = 1e-3
     """The head's learning rate. Each method has its own `prompt_lr`."""
+    optimiser: Literal["adamw", "sgd"] = "adamw"
+    """SGD has a momentum of 0.9."""
     weight_decay: NonNegativeFloat = 0.0
-    """AdamW's decay, on matrices only."""
-    schedule: Literal["constant", "cosine"] = "constant"
-    """`cosine` warms up over the first tenth of the steps, then decays to zero."""
-    augment: Augmentation = "none"
-    """Random changes to training images."""
-    image_size: int | None = Field(None, ge=16, le=1024)
-    """The side that images are resized to. By default, the one the weights were trained at."""
+    """Applies to matrices only."""
+    schedule: Literal["constant", "cosine", "timm_cosine", "steps"] = "constant"
+    """`cosine` warms up, then decays to zero. The last two are VGP's and AutoVP's."""
+    warm_up: float = Field(0.1, ge=0, le=1)
+    """The share of steps that `cosine` warms up for."""
+    clip_norm: PositiveFloat | None = None
+    """The largest gradient norm."""
+    drop_last: bool = False
+    """Leave out an epoch's last batch if it is short."""
+    head_depth: int = Field(1, ge=1, le=8)
+    """Layers in the shared head."""
     encoder_mode: Literal["frozen", "train"] = "frozen"
     """`train` turns on the backbone's dropout and lets its batch-norm statistics adapt."""
+    dropout: float | None = Field(None, ge=0, lt=1)
+    """A graph encoder's dropout in train mode, if not 0.5."""
     accelerate: bool = False
     """For a GPU: bfloat16 and Triton kernels on images, stacked seeds and CUDA graphs on graphs."""
+    image_size: int | None = Field(None, ge=16, le=1024)
+    """The side that images are resized to. By default, the one the weights were trained at."""
+    crop_fraction: float | None = Field(None, gt=0, le=1)
+    """The centre crop's share of an image's shorter side, if not the weights'."""
+    normalisation: Literal["weights", "imagenet"] = "weights"
+    """Whose mean and deviation pixels are normalised by."""
+    augment: Augmentation = "none"
+    """Random changes to training images."""
+    mixup: float = Field(0.0, ge=0, le=1)
+    """The chance that a batch of images is mixed, by mixup or by cutmix."""
+    label_smoothing: float = Field(0.0, ge=0, lt=1)
+    """The share of each image's label that is spread over all classes."""
+    position_bias: bool = True
+    """Keep ViG's position term in the choice of neighbours."""
+    train_positions: bool = False
+    """Train an image backbone's position embedding."""
+
+    def stored(self) -> dict[str, Any]:
+        """What a record holds. Neutral values are left out, so that a new setting disturbs no old run."""
+        return self.model_dump(include={"epochs", "batch_size", "lr"}) | self.model_dump(
+            exclude_defaults=True
+        )
 
 
-STANDARD: dict[Modality, dict[str, Any]] = {"image": {"schedule": "cosine", "lr": 1e-2}}
-_IMAGES_ONLY = ("augment", "image_size")
+_FIELDS = list(Settings.model_fields)
+_IMAGES_ONLY = _FIELDS[_FIELDS.index("image_size") :]
 
 
-def standard_settings(modality: Modality, values: dict[str, Any]) -> Settings:
-    relevant = {key: value for key, value in values.items() if modality == "image" or key not in _IMAGES_ONLY}
-    return Settings.parse(STANDARD.get(modality, {}) | relevant)
+def relevant_settings(modality: Modality, values: dict[str, Any]) -> dict[str, Any]:
+    irrelevant = ["dropout"] if modality == "image" else _IMAGES_ONLY
+    return {key: value for key, value in values.items() if key not in irrelevant}

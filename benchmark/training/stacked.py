@@ -29,13 +29,15 @@ class StackedSteps:
         self.loss = _PaddedLoss(first)
         self.slices = [training.model.tensors() for training in trainings]
         self.stacked = {key: self._stack(key) for key in self.slices[0]}
-        rate_of = {id(parameter): rate for parameter, rate in first.learning_rates()}
+        rate_of = {id(parameter): rate for parameter, rate in first.model.learning_rates()}
         trained = [
             (self.stacked[key], tensor) for key, tensor in self.slices[0].items() if id(tensor) in rate_of
         ]
         rates = [(stacked, rate_of[id(own)], own.ndim > 1) for stacked, own in trained]
         self.device = first.train.labels.device
-        self.optimiser = Optimiser(rates, self.settings, self.count, capturable=self.device.type == "cuda")
+        self.optimiser = Optimiser(
+            rates, self.settings, first.train.batch_count, capturable=self.device.type == "cuda"
+        )
         self.chosen = torch.zeros(
             len(trainings), self.settings.batch_size, dtype=torch.long, device=self.device
         )
@@ -52,7 +54,7 @@ class StackedSteps:
     def epoch(self, epoch: int, report: Callable[[float], None]) -> list[Tensor]:
         size = self.settings.batch_size
         orders = np.stack([training.train.order(training.seed, epoch) for training in self.trainings])
-        orders = np.pad(orders, [(0, 0), (0, -self.count % size)], constant_values=self.count)
+        orders = np.pad(orders, [(0, 0), (0, -orders.shape[1] % size)], constant_values=self.count)
         steps = orders.reshape(len(orders), -1, size).swapaxes(0, 1)
         self.trainings[0].model.set_training(True)
         self.totals.zero_()
@@ -76,7 +78,9 @@ class StackedSteps:
 
         losses = vmap(loss_of, randomness="different")(self.stacked, self.chosen)
         self.optimiser.update(losses.sum())
-        self.totals += losses.detach() * (self.chosen < self.count).sum(1) / self.count
+        self.totals += (
+            losses.detach() * (self.chosen < self.count).sum(1) / self.trainings[0].train.epoch_size
+        )
 
 
 class _PaddedLoss(nn.Module):

@@ -1,6 +1,6 @@
 from torch import nn
 
-from graphprompt_bench.benchmark.core.heads import two_layer_head
+from graphprompt_bench.benchmark.core.heads import mlp_head
 from graphprompt_bench.benchmark.core.method import Method
 from graphprompt_bench.benchmark.core.registry import register_method
 
@@ -12,4 +12,6 @@ class MLPProbe(Method):
     stackable = True
 
     def build_head(self) -> nn.Module:
-        return two_layer_head(self.backbone.modality, self.backbone.width, self.task.outputs)
+        return mlp_head(
+            self.backbone.modality, self.backbone.width, self.task.outputs, max(2, self.head_depth)
+        )

@@ -1,12 +1,13 @@
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from graphprompt_bench.benchmark.core.method import Method
+from graphprompt_bench.benchmark.core.method import Method, TrainingData
 from graphprompt_bench.benchmark.core.registry import register_method
 from graphprompt_bench.benchmark.core.sites import Layer, LayerShape, VirtualNodes
+from graphprompt_bench.methods.node_sampling import sample_nodes
 from graphprompt_bench.methods.vgp.low_rank import LowRankOptions, SemanticProjection, blend, zero_prompt
 
 VIRTUAL_NODES_WITHOUT_A_GRID = 10
@@ -18,6 +19,7 @@ class VGP(Method):
 
     paper = "Ai, Liu and Zhou, ICML 2025"
     stackable = keeps_equal_nodes_equal = update_is_affine = True
+    defaults: ClassVar = {"image": {"init": "nodes"}}
 
     class Options(LowRankOptions):
         selo_graph: bool = True
@@ -30,11 +32,19 @@ class VGP(Method):
         """M. By default a grid's side, as released, and 10 where there is no grid."""
         links: PositiveInt = 9
         """K, the number of real nodes that each virtual node is linked to."""
+        init: Literal["nodes", "random"] = "random"
+        """Start the virtual nodes near training samples' nodes, or small and random."""
 
     options: Options
 
     def setup(self) -> None:
         self.prompts: Any = nn.ModuleList(LayerPrompts(shape, self.options) for shape in self.backbone.layers)
+
+    def prepare(self, data: TrainingData) -> None:
+        if self.options.selo_graph and self.options.init == "nodes":
+            samples = sample_nodes(self.backbone, data, [len(prompts.seeds) for prompts in self.prompts])
+            for prompts, nodes in zip(self.prompts, samples, strict=True):
+                prompts.start_near(nodes)
 
     def nodes(self, features: Tensor, layer: Layer) -> Tensor:
         features, layer.memo["semantic"] = self.prompts[layer.index](features)
@@ -70,6 +80,13 @@ class LayerPrompts(nn.Module):
             self.seeds = nn.Parameter(torch.randn(count, rank) / rank**0.5)
             # Small but not zero: a virtual node needs a direction to choose its links by.
             self.graph = nn.Parameter(torch.randn(rank, width) * 0.02)
+
+    @torch.no_grad()
+    def start_near(self, nodes: Tensor) -> None:
+        """Makes the virtual nodes the best approximation of these that the rank allows."""
+        left, scales, right = torch.linalg.svd(nodes, full_matrices=False)
+        rank = min(len(scales), len(self.graph))
+        self.seeds[:, :rank], self.graph[:rank] = left[:, :rank], scales[:rank, None] * right[:rank]
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
         """The features after SeLo-Node, and their semantic projection."""

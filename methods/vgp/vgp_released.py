@@ -4,7 +4,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from graphprompt_bench.benchmark.core.heads import two_layer_head
+from graphprompt_bench.benchmark.core.heads import mlp_head
 from graphprompt_bench.benchmark.core.method import Method
 from graphprompt_bench.benchmark.core.registry import register_method
 from graphprompt_bench.benchmark.core.sites import Layer, LayerShape, VirtualNodes
@@ -25,7 +25,9 @@ class ReleasedVGP(Method):
     options: Options
 
     def build_head(self) -> nn.Module:
-        return two_layer_head(self.backbone.modality, self.backbone.width, self.task.outputs)
+        return mlp_head(
+            self.backbone.modality, self.backbone.width, self.task.outputs, max(2, self.head_depth)
+        )
 
     def setup(self) -> None:
         self.shapes = self.backbone.layers

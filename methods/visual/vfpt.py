@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 import torch
 from pydantic import Field
 from torch import Tensor
@@ -20,6 +22,11 @@ class VFPT(VPT):
     options: Options
 
     def layer_tokens(self, layer: Layer) -> Tensor:
-        tokens = super().layer_tokens(layer)
+        return self._transform(super().layer_tokens(layer), torch.fft.fft2)
+
+    def tokens_like(self, nodes: Tensor) -> Tensor:
+        return self._transform(nodes, torch.fft.ifft2)
+
+    def _transform(self, tokens: Tensor, transform: Callable[[Tensor], Tensor]) -> Tensor:
         count = int(self.options.fourier_share * len(tokens))
-        return torch.cat([torch.fft.fft2(tokens[:count]).real, tokens[count:]]) if count else tokens
+        return torch.cat([transform(tokens[:count]).real, tokens[count:]]) if count else tokens

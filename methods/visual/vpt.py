@@ -1,12 +1,15 @@
+from typing import ClassVar, Literal
+
 import torch
 import torch.nn.functional as F
 from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
-from graphprompt_bench.benchmark.core.method import Method
+from graphprompt_bench.benchmark.core.method import Method, TrainingData
 from graphprompt_bench.benchmark.core.registry import register_method
 from graphprompt_bench.benchmark.core.sites import Layer, LayerShape, VirtualNodes
+from graphprompt_bench.methods.node_sampling import sample_nodes
 
 PATCH_VALUES = 3 * 16 * 16
 
@@ -16,12 +19,15 @@ class VPT(Method):
     """Learned tokens, which join each layer (deep) or only the first (shallow) as virtual nodes."""
 
     paper = "Jia et al., ECCV 2022"
+    defaults: ClassVar = {"image": {"init": "nodes"}}
 
     class Options(Method.Options):
         tokens: PositiveInt = 10
         """P, the tokens in a layer."""
         deep: bool = True
         """Give every layer its own tokens."""
+        init: Literal["nodes", "random"] = "random"
+        """Start the tokens as copies of training samples' nodes, or at random as the paper does."""
         dropout: float = Field(0.0, ge=0, lt=1)
         """Dropout on the tokens."""
         grid_rows: NonNegativeInt = 0
@@ -41,6 +47,16 @@ class VPT(Method):
             return torch.randn(count, shape.width) * (2 / count) ** 0.5
         bound = (6 / (PATCH_VALUES + shape.width)) ** 0.5
         return torch.empty(self.options.tokens, shape.width).uniform_(-bound, bound)
+
+    def prepare(self, data: TrainingData) -> None:
+        if self.options.init == "nodes":
+            samples = sample_nodes(self.backbone, data, [len(tokens) for tokens in self.tokens])
+            for tokens, nodes in zip(self.tokens, samples, strict=True):
+                tokens.data.copy_(self.tokens_like(nodes))
+
+    def tokens_like(self, nodes: Tensor) -> Tensor:
+        """The parameters under which a layer gets these nodes as its tokens, or as near as it can."""
+        return nodes
 
     def virtual_nodes(self, layer: Layer) -> VirtualNodes | None:
         if layer.index >= len(self.tokens):

@@ -26,7 +26,7 @@ def test_a_run_writes_and_prints_the_mean_and_spread_over_seeds(cli, tmp_path):
     scores = runs().groupby("method").test.agg(["mean", "std"])
     board = pd.read_csv(OUT / "leaderboard.csv", index_col="method")
     assert status == 0 and scores["std"].min() > 0
-    pd.testing.assert_frame_equal(board[["mean", "std"]], scores)
+    pd.testing.assert_frame_equal(board[["mean", "std"]].sort_index(), scores)
     cell = "{mean:.2f} ± {std:.2f} (3)".format(**scores.loc["gpf_plus"])
     assert cell in printed and cell in (OUT / "leaderboard.md").read_text()
     for name in ("leaderboard.md", "leaderboard.csv", "runs.csv"):

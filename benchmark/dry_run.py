@@ -1,0 +1,104 @@
+"""What a command would run, what it lacks, and how long it would take. Nothing is downloaded or written."""
+
+import time
+from dataclasses import replace
+from datetime import timedelta
+
+import torch
+
+from graphprompt_bench.benchmark.core.errors import BenchmarkError
+from graphprompt_bench.benchmark.execution import set_up
+from graphprompt_bench.benchmark.jobs import grid_jobs, suite_jobs
+from graphprompt_bench.benchmark.planning import Planner
+from graphprompt_bench.benchmark.plugins import load_plugins
+from graphprompt_bench.benchmark.reporting.grids import Grid
+from graphprompt_bench.benchmark.reporting.records import describe, finished_record
+from graphprompt_bench.benchmark.request import Request
+from graphprompt_bench.benchmark.spec import Entry
+from graphprompt_bench.benchmark.suites.selection import select
+from graphprompt_bench.benchmark.training.loop import SingleSteps
+from graphprompt_bench.benchmark.training.machine import choose_device, seeded
+
+TIMED_IMAGES, TIMED_GRAPHS = 4, 64
+
+
+def preview(request: Request) -> Grid:
+    load_plugins(request.plugin)
+    request, device = request.model_copy(update={"offline": True}), choose_device(request.device)
+    jobs = suite_jobs(select(request.suite, request), request) if request.suite else grid_jobs(request)
+    if any(job.dataset is None for job in jobs):
+        raise BenchmarkError("--dry-run needs --dataset or --suite.")
+    planner, clock = Planner(request, jobs, device), Stopwatch(device)
+    missing: dict[str, int] = {}
+    rows, total = [], 0.0
+    for job in jobs:
+        entry, seeds = planner.try_entry(job), request.seeds
+        if isinstance(entry, Entry):
+            seeds = [seed for seed in seeds if not finished_record(request.out, entry.describe(seed))]
+            state = "unsupported" if entry.why_unsupported else "to run" if seeds else "done"
+        else:
+            state = f"see {missing.setdefault(str(entry), len(missing) + 1)}"
+            entry = planner.try_entry(replace(job, weights="random"))  # as slow as the missing ones
+        timed = isinstance(entry, Entry) and seeds and not entry.why_unsupported
+        seconds = clock.estimate(entry) * len(seeds) if isinstance(entry, Entry) and timed else None
+        total += seconds or 0
+        rows.append(
+            [f"{job} {describe(job.values)}".strip(), " ".join(map(str, seeds)), state, _duration(seconds)]
+        )
+    caption = (
+        f"About {_duration(total)} on {device} for the cells with a time, from a few timed steps of each."
+    )
+    notes = [f"{number}. {reason}" for reason, number in missing.items()]
+    return Grid("Dry run", caption, ["Cell", "Seeds to run", "State", "Time"], rows, notes=notes)
+
+
+class Stopwatch:
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        self._rates: dict[object, tuple[float, float, bool]] = {}
+
+    def estimate(self, entry: Entry) -> float:
+        """One seed's seconds."""
+        bench, split = entry.bench, entry.bench.dataset.split
+        on_images = bench.weights.modality == "image"
+        # Every image costs the same, but graphs differ in size between datasets.
+        key = (
+            entry.method_name,
+            entry.options,
+            bench.backbone_name,
+            bench.settings,
+            on_images or bench.origin,
+        )
+        if key not in self._rates:
+            self._rates[key] = self._time(
+                entry, TIMED_IMAGES if on_images and self.device.type == "cpu" else TIMED_GRAPHS
+            )
+        training, scoring, encodes_once = self._rates[key]
+        epochs = bench.settings.epochs
+        scored = len(split.train) + len(split.val) + len(split.test)
+        if not encodes_once:
+            scored = epochs * len(split.val) + len(split.test) * (
+                epochs if entry.recipe.scores_every_epoch else 1
+            )
+        return epochs * len(split.train) * training + scored * scoring
+
+    def _time(self, entry: Entry, samples: int) -> tuple[float, float, bool]:
+        """Seconds to train on a sample and to score one, on the second of two passes."""
+        with seeded(0, self.device):
+            training = set_up(
+                replace(entry, bench=entry.bench.shortened(samples), auxiliary=[]), 0, self.device
+            )
+            steps, part = SingleSteps(training), training.train
+            for _ in range(2):
+                started = time.perf_counter()
+                float(steps.epoch(1, lambda done: None)[0])
+                trained = time.perf_counter()
+                training.model.set_training(False)
+                part.apply(training.model.method).cpu()
+        step_size = entry.bench.settings.batch_size if training.on_features else 1
+        per_sample = (trained - started) / max(len(part), step_size)
+        return per_sample, (time.perf_counter() - trained) / len(part), training.on_features
+
+
+def _duration(seconds: float | None) -> str:
+    return "" if seconds is None else str(timedelta(seconds=round(seconds)))

@@ -1,0 +1,93 @@
+# Each source's recipe as its released code has it. Later entries override earlier ones.
+# A `when` value is one or more patterns, separated by spaces.
+- scores_every_epoch: true
+- {when: {method: vpt vfpt e2vpt insvp}, options: {init: random}}
+
+# Graphs
+- when: {inputs: molecule protein}
+  source: GPF's code
+  reports: last
+  settings: {encoder_mode: train}
+  options: {prompt_lr: 1.0e-3}
+- {when: {inputs: protein}, reports: validation, settings: {epochs: 50}}
+- {when: {inputs: molecule protein, method: full}, source: Hu et al.'s code, reports: validation}
+
+# GPF's settings for each cell, tuned on the edge-prediction weights
+- {when: {method: gpf, dataset: toxcast}, settings: {head_depth: 2}}
+- {when: {method: gpf, dataset: sider}, settings: {head_depth: 3}}
+- {when: {method: gpf, dataset: clintox}, settings: {head_depth: 3}}
+- {when: {method: gpf, dataset: hiv}, settings: {head_depth: 2}}
+- {when: {method: gpf, dataset: bace}, settings: {head_depth: 2}}
+- {when: {method: gpf_plus, dataset: bbbp}, settings: {head_depth: 1}, options: {bases: 5}}
+- {when: {method: gpf_plus, dataset: tox21}, settings: {head_depth: 1}, options: {bases: 10}}
+- {when: {method: gpf_plus, dataset: toxcast}, settings: {head_depth: 3}, options: {bases: 5}}
+- {when: {method: gpf_plus, dataset: sider}, settings: {head_depth: 3}, options: {bases: 10}}
+- {when: {method: gpf_plus, dataset: clintox}, settings: {head_depth: 3}, options: {bases: 20}}
+- {when: {method: gpf_plus, dataset: muv}, settings: {head_depth: 1}, options: {bases: 20}}
+- {when: {method: gpf_plus, dataset: hiv}, settings: {head_depth: 2}, options: {bases: 20}}
+- {when: {method: gpf_plus, dataset: bace}, settings: {head_depth: 3}, options: {bases: 5}}
+
+- when: {inputs: molecule protein, method: vgp vgp_released}
+  source: VGP's graph code
+  reports: best_on_test
+  settings: {lr: 2.0e-4, head_depth: 2}
+  options: {prompt_lr: 2.0e-4}
+- when: {inputs: protein, method: vgp vgp_released}
+  settings: {lr: 1.0e-3, batch_size: 100, dropout: 0.3}
+  options: {prompt_lr: 1.0e-3}
+
+# ViG: one recipe for VGP and all its baselines
+- when: {backbone: vig_*}
+  source: VGP's image code
+  reports: best_on_test
+  settings:
+    epochs: 110
+    weight_decay: 0.005
+    schedule: timm_cosine
+    clip_norm: 10
+    drop_last: true
+    augment: crop_flip
+    crop_fraction: 0.875
+    mixup: 0.5
+    label_smoothing: 0.19  # 0.1, applied twice
+    normalisation: imagenet
+    encoder_mode: train
+    head_depth: 2
+    position_bias: false
+    train_positions: true
+  options: {prompt_lr: 1.0e-3}
+- {when: {backbone: vig_*, method: vgp_released}, settings: {train_positions: false}}  # it does so itself
+- {when: {backbone: vig_*, method: vp dam_vp}, options: {frame: 32, init_std: 1}}
+- {when: {backbone: vig_*, method: dam_vp}, options: {threshold: 35}}
+- {when: {backbone: vig_*, method: vpt}, options: {grid_rows: 4}}
+- {when: {backbone: vig_*, method: vfpt}, options: {grid_rows: 1, fourier_share: 1, dropout: 0.1}}
+- {when: {backbone: vig_*, method: insvp}, options: {grid_rows: 4, tokens: 14, patch_weight: 0.02, global_weight: 0.02}}
+- {when: {backbone: vig_*, method: adapter}, options: {bottleneck: 64, both_branches: true}}
+- {when: {backbone: vig_*, method: graphprompt_layers}, options: {init: glorot}}
+
+# ViT: each method's own code. Those tune the rate for each dataset, so one from their range stands here.
+- {when: {backbone: vit_*}, settings: {schedule: cosine, augment: crop_flip, crop_fraction: 0.875}}
+- when: {backbone: vit_*, method: vpt vfpt e2vpt linear adapter}
+  source: VPT's code
+  reports: last
+  settings: {optimiser: sgd, lr: 0.5, weight_decay: 1.0e-4, batch_size: 128, normalisation: imagenet}
+  options: {prompt_lr: 0.5}
+- {when: {backbone: vit_*, method: vpt e2vpt}, options: {tokens: 5}}
+- {when: {backbone: vit_*, method: vfpt}, settings: {batch_size: 64, lr: 0.25}, options: {prompt_lr: 0.25}}
+- when: {backbone: vit_*, method: full}
+  source: VPT's code
+  reports: last
+  settings: {lr: 1.0e-4, weight_decay: 1.0e-4, batch_size: 128, normalisation: imagenet}
+- when: {backbone: vit_*, method: dam_vp}
+  source: DAM-VP's code
+  settings: {optimiser: sgd, lr: 0.1, epochs: 50, batch_size: 128, warm_up: 0.2}
+  options: {prompt_lr: 1.0e+4, init_std: 1, threshold: 10, max_clusters: 1000}
+- when: {backbone: vit_*, method: insvp}
+  source: InsVP's code
+  reports: best_on_test
+  settings: {batch_size: 64, warm_up: 0.2, mixup: 1}
+  options: {prompt_lr: 1.0e-3}
+- when: {backbone: vit_*, method: autovp}
+  source: AutoVP's code
+  settings: {epochs: 200, schedule: steps, augment: none}
+  options: {prompt_lr: 1.0e-3}

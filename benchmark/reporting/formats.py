@@ -1,0 +1,100 @@
+"""Each output format. Users' text stays text in all of them."""
+
+import csv
+import io
+import re
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tabulate import tabulate
+
+from graphprompt_bench.benchmark.reporting.grids import Grid
+
+_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",  # after a row's end it would start an argument
+    "*": "{*}",
+    "±": r"$\pm$",
+    "≈": r"$\approx$",
+    "≥": r"$\geq$",
+    "★": r"$\star$",
+}
+
+
+def as_text(grids: list[Grid]) -> str:
+    sections = []
+    for grid in grids:
+        sections += [
+            f"{grid.title}\n{textwrap.fill(grid.caption, 110)}",
+            _draw([grid.header, *grid.rows], "simple"),
+        ]
+        sections += ["\n".join(grid.notes)] * bool(grid.notes)
+    return "\n\n".join(sections)
+
+
+def as_markdown(grids: list[Grid]) -> str:
+    sections = []
+    for grid in grids:
+        table = _draw([[*map(_escape_markdown, row)] for row in (grid.header, *grid.rows)], "pipe")
+        sections += [f"## {_escape_markdown(grid.title)}", _escape_markdown(grid.caption), table]
+        if grid.commands:
+            # Indented code, which no character in a command can end.
+            code = "\n".join(f"    {' '.join(command.splitlines())}" for command in grid.commands)
+            sections += [
+                "<details><summary>Commands for the cells that are not run</summary>",
+                code,
+                "</details>",
+            ]
+    return "\n\n".join(sections) + "\n"
+
+
+def as_latex(grids: list[Grid]) -> str:
+    return "% Needs the booktabs and adjustbox packages.\n" + "\n".join(map(_latex_table, grids))
+
+
+def as_csv(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, lineterminator="\n")
+    writer.writerow(map(_defuse, header))
+    writer.writerows(map(_defuse, row) for row in rows)
+    return buffer.getvalue()
+
+
+def _draw(rows: list[list[str]], style: str) -> str:
+    alignment = ["left", *["right"] * (len(rows[0]) - 1)]
+    return tabulate(rows[1:], rows[0], style, disable_numparse=True, colalign=alignment)
+
+
+def _latex_table(grid: Grid) -> str:
+    header, *rows = (" & ".join(map(_escape_latex, row)) + r" \\" for row in (grid.header, *grid.rows))
+    lines = [
+        r"\begin{table*}\centering",
+        rf"\caption{{{_escape_latex(f'{grid.title}. {grid.caption}')}}}",
+        rf"\begin{{adjustbox}}{{max width=\textwidth}}\begin{{tabular}}{{l{'r' * (len(grid.header) - 1)}}}",
+        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+        r"\end{tabular}\end{adjustbox}",
+        r"\end{table*}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _escape_latex(text: str) -> str:
+    return " ".join(text.split()).translate(str.maketrans(_LATEX))
+
+
+def _escape_markdown(text: str) -> str:
+    # An underscore inside a word is never emphasis, and most method names have one.
+    return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+
+def _defuse(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula, unless an apostrophe comes first."""
+    if isinstance(value, str) and re.match(r"\s*[=+@-]", value) and not re.fullmatch(r"[+-][\d.]+", value):
+        return f"'{value}"
+    return value

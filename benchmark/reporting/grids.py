@@ -1,0 +1,115 @@
+"""Tables as text in cells, ready for any format."""
+
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from graphprompt_bench.benchmark.reporting.cells import SIGNIFICANCE, Cell
+from graphprompt_bench.benchmark.reporting.records import describe
+from graphprompt_bench.benchmark.reporting.tables import Table, shared_settings
+from graphprompt_bench.benchmark.suites import Suite
+
+METRIC_NAMES = {"accuracy": "accuracy in %", "roc_auc": "ROC-AUC in %", "rmse": "RMSE (lower is better)"}
+RULE_MARKS = {"validation": "", "last": ", last epoch", "best_on_test": ", best on test"}
+STANDING_MARKS = {"best": "★ ", "tied": "≈ "}
+
+
+@dataclass(frozen=True)
+class Grid:
+    title: str
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    commands: list[str] = field(default_factory=list)  # of the cells that are not run
+    notes: list[str] = field(default_factory=list)  # for the terminal, where a URL must stay on one line
+
+
+def grids_of(tables: list[Table]) -> list[Grid]:
+    """The measured tables, with each suite's published numbers in a table of their own after its last."""
+    grids = []
+    for table, following in zip(tables, [*tables[1:], None], strict=False):
+        grids.append(measured_grid(table))
+        if table.suite and (following is None or following.suite is not table.suite):
+            grids += published_grids(table.suite)
+    return grids
+
+
+def published_grids(suite: Suite) -> list[Grid]:
+    rows = suite.published_rows()
+    if not rows:
+        return []
+    header = [name for name in rows[0] if name != "Source"]
+    caption = (
+        f"Published, not measured here. Source: {'; '.join(dict.fromkeys(row['Source'] for row in rows))}."
+    )
+    return [
+        Grid(
+            f"{suite.title}, as published", caption, header, [[row[name] for name in header] for row in rows]
+        )
+    ]
+
+
+def measured_grid(table: Table) -> Grid:
+    mixed = len({*table.metrics.values()} - {None}) > 1
+    columns = [
+        f"{name}, {METRIC_NAMES[metric]}" if mixed and metric else name
+        for name, metric in table.metrics.items()
+    ]
+    summaries = {row: _summary(table, row) for row in table.rows}
+    shown = [name for name in next(iter(summaries.values())) if any(row[name] for row in summaries.values())]
+    rows = [
+        [
+            row,
+            *(
+                STANDING_MARKS.get(table.standings.get((row, name), ""), "") + cell_text(cell)
+                for name, cell in cells.items()
+            ),
+            *(summaries[row][name] for name in shown),
+        ]
+        for row, cells in table.rows.items()
+    ]
+    cells = [cell for row in table.rows.values() for cell in row.values()]
+    commands = [cell.command for cell in cells if cell.status == "not run" and cell.command]
+    return Grid(_title(table), _caption(table, mixed), ["Method", *columns, *shown], rows, commands)
+
+
+def cell_text(cell: Cell) -> str:
+    if cell.status != "ok":
+        return cell.status
+    form = "#.4g" if cell.runs[0]["metric"] == "rmse" else ".2f"
+    spread = "" if cell.std is None else f" ± {cell.std:{form}}"
+    return f"{cell.mean:{form}}{spread} ({len(cell.scores)}{RULE_MARKS[cell.rule]})"
+
+
+def _summary(table: Table, row: str) -> dict[str, str]:
+    runs = [run for cell in table.rows[row].values() for run in cell.runs if run["status"] == "ok"]
+    sizes, average = [run["trainable_params"] for run in runs], table.average(row)
+    ranked = len(table.metrics) > 1 and len(table.ranks) > 1 and row in table.ranks
+    return {
+        "Average": f"{average:.2f}" if table.has_average and average is not None else "",
+        "Rank": f"{table.ranks[row]:.1f}" if ranked else "",
+        "Trainable": " to ".join(f"{size:,}" for size in sorted({min(sizes), max(sizes)})) if runs else "",
+        "Seconds": f"{fmean(run['seconds'] for run in runs):,.1f}" if runs else "",
+    }
+
+
+def _title(table: Table) -> str:
+    weights = ", ".join(dict.fromkeys(run["weights"]["name"] for run in table.runs))
+    subject = f"{table.backbone}, weights: {weights}" if weights else table.backbone
+    return f"{table.suite.title}, measured on {subject}" if table.suite else subject
+
+
+def _caption(table: Table, mixed: bool) -> str:
+    if not table.runs:
+        return "Nothing has been run."
+    run = table.runs[0]
+    shots = f", {run['shots']} shots a class" if run["shots"] else ""
+    metric = "score" if mixed else METRIC_NAMES[run["metric"]]
+    unless = " unless marked otherwise" if run["protocol"] != "standard" else ""
+    sentences = [
+        f"Protocol {run['protocol']}{shots}. {describe(shared_settings(run))}".rstrip(" ."),
+        f"Test {metric} at the best validation epoch{unless}, as mean ± standard deviation (seeds)",
+        "★ is a column's best" * bool(table.standings),
+        f"≈ is not separated from it by a t-test paired by seed (p ≥ {SIGNIFICANCE})"
+        * ("tied" in table.standings.values()),
+    ]
+    return ". ".join(filter(None, sentences)) + "."
