@@ -33,7 +33,7 @@ class TrainingData(Protocol):
 
     @property
     def features_drift(self) -> bool:
-        """Whether they change between epochs, because the backbone's statistics adapt."""
+        """Whether they change between epochs, because the backbone trains or its statistics adapt."""
 
 
 class Method(Prompt):

@@ -76,12 +76,15 @@ class Part:
 
     @property
     def features_drift(self) -> bool:
-        return self.settings.encoder_mode == "train"
+        trains = any(parameter.requires_grad for parameter in self.backbone.parameters())
+        return trains or self.settings.encoder_mode == "train"
 
     def features(self, samples: Tensor | None = None) -> Tensor:
         if samples is not None:
             return replace(self, samples=self.samples[samples.cpu().numpy()], encoded={}).features()
-        if "features" not in self.encoded or self.features_drift:
+        if self.features_drift:
+            return self.apply(self.backbone.features)
+        if "features" not in self.encoded:
             self.encoded["features"] = self.apply(self.backbone.features)
         return self.encoded["features"]
 

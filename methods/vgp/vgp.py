@@ -86,7 +86,8 @@ class LayerPrompts(nn.Module):
         """Makes the virtual nodes the best approximation of these that the rank allows."""
         left, scales, right = torch.linalg.svd(nodes, full_matrices=False)
         rank = min(len(scales), len(self.graph))
-        self.seeds[:, :rank], self.graph[:rank] = left[:, :rank], scales[:rank, None] * right[:rank]
+        self.seeds.zero_()[:, :rank] = left[:, :rank]
+        self.graph[:rank] = scales[:rank, None] * right[:rank]
 
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
         """The features after SeLo-Node, and their semantic projection."""
