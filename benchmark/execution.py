@@ -16,7 +16,7 @@ from graphprompt_bench.benchmark.training.loop import Report, fit
 from graphprompt_bench.benchmark.training.machine import seeded
 from graphprompt_bench.benchmark.training.metrics import score
 from graphprompt_bench.benchmark.training.model import LabelScale, Model
-from graphprompt_bench.benchmark.training.parts import LabelledPart, Part
+from graphprompt_bench.benchmark.training.parts import Encoding, LabelledPart, Part
 
 
 def can_stack(entry: Entry) -> bool:
@@ -33,12 +33,14 @@ def execute(
     entry: Entry, seeds: list[int], device: torch.device, report: Report
 ) -> list[tuple[Model, Record]]:
     """Each seed's trained model, and what was measured. Seeds trained together share the time equally."""
-    started = time.perf_counter()
+    started, spared = time.perf_counter(), sum(part.seconds for part in entry.bench.encoded.values())
     with seeded(seeds[0], device):
         trainings = [set_up(entry, seed, device) for seed in seeds]
         fit(trainings, can_stack(entry), report)
         scores = [_test_score(entry, training.model) for training in trainings]
-    seconds = round((time.perf_counter() - started) / len(seeds), 3)
+    # A run that reuses an earlier one's encoding is charged for it, so times do not depend on the order.
+    elapsed = time.perf_counter() - started + spared * trainings[0].model.encodes_once
+    seconds = round(elapsed / len(seeds), 3)
     return [
         (training.model, {"test": test, "seconds": seconds, **training.summary()})
         for training, test in zip(trainings, scores, strict=True)
@@ -63,7 +65,7 @@ def _labelled(
     entry: Entry, dataset: Dataset, name: str, backbone: Backbone, scale: LabelScale
 ) -> LabelledPart:
     samples, bench = getattr(dataset.split, name), entry.bench
-    encoded = bench.encoded.setdefault(name, {}) if dataset is bench.dataset else {}
+    encoded = bench.encoded.setdefault(name, Encoding()) if dataset is bench.dataset else Encoding()
     labels = scale.apply(dataset.labels[samples]).to(backbone.device)
     return LabelledPart(
         dataset.inputs, samples, backbone, bench.settings, encoded, task=dataset.task, labels=labels
@@ -73,7 +75,7 @@ def _labelled(
 def _test_score(entry: Entry, model: Model) -> float | None:
     """The only place where test labels are used. Under the standard protocol it runs once."""
     bench, dataset = entry.bench, entry.bench.dataset
-    encoded = bench.encoded.setdefault("test", {})
+    encoded = bench.encoded.setdefault("test", Encoding())
     outputs = model.outputs(
         Part(dataset.inputs, dataset.split.test, model.method.backbone, bench.settings, encoded)
     )

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from graphprompt_bench.benchmark.core.backbone import Backbone
 from graphprompt_bench.benchmark.core.data import Dataset
@@ -21,6 +20,7 @@ from graphprompt_bench.benchmark.core.weights import Weights
 from graphprompt_bench.benchmark.protocols import Recipe
 from graphprompt_bench.benchmark.reporting.records import Record
 from graphprompt_bench.benchmark.training.metrics import scorable
+from graphprompt_bench.benchmark.training.parts import Encoding
 from graphprompt_bench.benchmark.training.settings import Settings
 
 
@@ -37,7 +37,7 @@ class Bench:
     protocol: str
     shots: int | None
     # Each part's frozen features, once some run has needed them.
-    encoded: dict[str, dict[str, Tensor]] = field(default_factory=dict)
+    encoded: dict[str, Encoding] = field(default_factory=dict)
 
     def fresh_backbone(self) -> Backbone:
         """Each run loads its own, so that nothing a method does can reach the next run."""

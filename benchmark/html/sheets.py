@@ -46,10 +46,9 @@ def measured_sheet(table: Table) -> Sheet:
             shown = cell if cell.command else Cell([], _missing_command(table, row, column))
             standing = table.standings.get((row, column), "")
             entries.append(Entry(score, cell.mean, "".join(spread), rule, shown, standing))
-        rules = {cell.rule for cell in cells.values() if cell.scores}
-        for name, text in [*zip(grid.header, texts, strict=True)][len(entries) :]:
-            optimistic = text and name in ("Average", "Rank") and "best_on_test" in rules
-            entries.append(replace(_figure(text), rule="best on test" if optimistic else ""))
+        for text in texts[len(entries) :]:
+            figure, _, rule = text.removesuffix(")").partition(" (")
+            entries.append(replace(_figure(figure), rule=rule))
         rows.append(entries)
     return Sheet(grid, rows)
 

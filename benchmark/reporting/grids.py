@@ -84,9 +84,10 @@ def _summary(table: Table, row: str) -> dict[str, str]:
     runs = [run for cell in table.rows[row].values() for run in cell.runs if run["status"] == "ok"]
     sizes, average = [run["trainable_params"] for run in runs], table.average(row)
     ranked = len(table.metrics) > 1 and len(table.ranks) > 1 and row in table.ranks
+    mark = " (best on test)" * any(run["reports"] == "best_on_test" for run in runs)
     return {
-        "Average": f"{average:.2f}" if table.has_average and average is not None else "",
-        "Rank": f"{table.ranks[row]:.1f}" if ranked else "",
+        "Average": f"{average:.2f}{mark}" if table.has_average and average is not None else "",
+        "Rank": f"{table.ranks[row]:.1f}{mark}" if ranked else "",
         "Trainable": " to ".join(f"{size:,}" for size in sorted({min(sizes), max(sizes)})) if runs else "",
         "Seconds": f"{fmean(run['seconds'] for run in runs):,.1f}" if runs else "",
     }

@@ -95,5 +95,6 @@ def _planned_command(suite: Suite, row: Row, column: Column, runs: list[Record])
         protocol=like["protocol"] if like else suite.protocol,
         shots=like["shots"] if like else suite.shots,
         seeds=sorted({run["seed"] for run in runs}) or suite.seeds,
+        plugin=[*dict.fromkeys(path for run in runs for path in run["typed"]["plugin"])],
         set=[describe({key: value}) for key, value in values.items()],
     )

@@ -79,8 +79,7 @@ def _ours(entry: Entry, trainings: list[Training], stacked: bool) -> Work:
 
 
 def _mean_epoch(trainings: list[Training], stacked: bool) -> int:
-    trainings[0].train.encoded.clear()
-    trainings[0].val.encoded.clear()
+    trainings[0].train.encoded.features = trainings[0].val.encoded.features = None
     fit(trainings, stacked, lambda done: None)
     return trainings[0].model.settings.epochs
 

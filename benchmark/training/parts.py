@@ -1,5 +1,6 @@
 """One part of a split, served as batches on a backbone's device."""
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -20,14 +21,22 @@ Batches = Iterator[tuple[Any, Tensor]]
 
 
 @dataclass
+class Encoding:
+    """A part's frozen features, which runs on the same weights share, and what they cost."""
+
+    features: Tensor | None = None
+    seconds: float = 0.0
+
+
+@dataclass
 class Part:
-    """Samples to encode. `encoded` keeps their features, and may be shared by runs on the same weights."""
+    """Samples to encode."""
 
     inputs: Inputs
     samples: np.ndarray
     backbone: Backbone
     settings: Settings
-    encoded: dict[str, Tensor] = field(default_factory=dict)
+    encoded: Encoding = field(default_factory=Encoding)
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -81,12 +90,14 @@ class Part:
 
     def features(self, samples: Tensor | None = None) -> Tensor:
         if samples is not None:
-            return replace(self, samples=self.samples[samples.cpu().numpy()], encoded={}).features()
+            return replace(self, samples=self.samples[samples.cpu().numpy()], encoded=Encoding()).features()
         if self.features_drift:
             return self.apply(self.backbone.features)
-        if "features" not in self.encoded:
-            self.encoded["features"] = self.apply(self.backbone.features)
-        return self.encoded["features"]
+        if self.encoded.features is None:
+            started = time.perf_counter()
+            self.encoded.features = self.apply(self.backbone.features)
+            self.encoded.seconds = time.perf_counter() - started
+        return self.encoded.features
 
 
 @dataclass(kw_only=True)
