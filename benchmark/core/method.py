@@ -97,6 +97,10 @@ class Method(Prompt):
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
         return task_loss(self.task, outputs, labels)
 
+    def learning_rate(self, name: str) -> float:
+        """The peak rate of a parameter outside the head."""
+        return self.options.prompt_lr
+
     @property
     def head_only(self) -> bool:
         """Whether nothing before the head can change, so that fixed inputs need encoding only once."""

@@ -2,6 +2,7 @@
 # A `when` value is one or more patterns, separated by spaces.
 - scores_every_epoch: true
 - {when: {method: vpt vfpt e2vpt insvp}, options: {init: random}}
+- {when: {method: insvp}, options: {network_lr: 1.0e-3}}
 
 # Graphs
 - when: {inputs: molecule protein}

@@ -119,7 +119,9 @@ class Model:
             if tensor.requires_grad:
                 yield (
                     tensor,
-                    self.settings.lr if key.startswith("method.head.") else self.method.options.prompt_lr,
+                    self.settings.lr
+                    if key.startswith("method.head.")
+                    else self.method.learning_rate(key.removeprefix("method.")),
                 )
 
     @property

@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
@@ -12,6 +14,7 @@ class Adapter(Method):
 
     paper = "Houlsby et al., ICML 2019, as in VPT's baselines"
     stackable = keeps_equal_nodes_equal = True
+    defaults: ClassVar = {"image": {"prompt_lr": 0.01}}
 
     class Options(Method.Options):
         bottleneck: PositiveInt | None = None

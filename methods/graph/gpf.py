@@ -27,7 +27,7 @@ class GPF(Method):
 
     paper = "Fang et al., NeurIPS 2023"
     stackable = keeps_equal_nodes_equal = True
-    defaults: ClassVar = {"image": {"layers": "all"}}
+    defaults: ClassVar = {"image": {"layers": "all", "prompt_lr": 0.03}}
 
     class Options(Method.Options):
         layers: Literal["first", "all"] = "first"

@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +15,7 @@ class PerLayerGraphPrompt(Method):
 
     paper = "Ai, Liu and Zhou, ICML 2025, Table 1"
     stackable = keeps_equal_nodes_equal = True
+    defaults: ClassVar = {"image": {"prompt_lr": 0.03}}
 
     class Options(Method.Options):
         init: Literal["ones", "glorot"] = "ones"

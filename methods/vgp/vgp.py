@@ -19,7 +19,7 @@ class VGP(Method):
 
     paper = "Ai, Liu and Zhou, ICML 2025"
     stackable = keeps_equal_nodes_equal = update_is_affine = True
-    defaults: ClassVar = {"image": {"init": "nodes"}}
+    defaults: ClassVar = {"image": {"init": "nodes", "prompt_lr": 0.01}}
 
     class Options(LowRankOptions):
         selo_graph: bool = True

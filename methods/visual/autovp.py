@@ -1,4 +1,4 @@
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 import torch.nn.functional as F
@@ -18,6 +18,7 @@ class AutoVP(Method):
 
     paper = "Tsao et al., ICLR 2024"
     tasks = ("multiclass",)
+    defaults: ClassVar = {"image": {"prompt_lr": 0.3}}
 
     class Options(Method.Options):
         scale: float = Field(1.5, ge=0.1, lt=1.75)

@@ -1,5 +1,5 @@
 from itertools import cycle, islice
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 import torch.nn.functional as F
@@ -20,6 +20,7 @@ class DiversityAwareMetaPrompt(Method):
     """A frame for each cluster of training images. An image's unprompted features choose its frame."""
 
     paper = "Huang et al., CVPR 2023"
+    defaults: ClassVar = {"image": {"prompt_lr": 0.3}}
 
     class Options(FrameOptions):
         threshold: PositiveFloat | None = None

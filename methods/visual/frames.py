@@ -14,8 +14,8 @@ REFERENCE_SIZE = 224  # the size that the papers' pixel counts refer to
 class FrameOptions(Method.Options):
     frame: PositiveInt = 30
     """The frame's width at 224 px. It scales with the image size."""
-    init_std: NonNegativeFloat = 1.0
-    """The spread of the frame's first values."""
+    init_std: NonNegativeFloat = 0.0
+    """The spread of the frame's first values. The papers use 1."""
 
 
 class Border(nn.Module):

@@ -2,7 +2,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from graphprompt_bench.benchmark.core.registry import register_method
@@ -23,6 +23,8 @@ class InsVP(VPT):
         """P, the tokens in a layer."""
         dropout: float = Field(0.1, ge=0, lt=1)
         """Dropout on the tokens, on both pixel prompts and inside the token generator."""
+        network_lr: PositiveFloat = 3e-4
+        """The learning rate of the networks. `prompt_lr` is that of the shared tokens."""
         patch_weight: NonNegativeFloat = 1.0
         """The weight of the pixel prompt made from each patch."""
         global_weight: NonNegativeFloat = 2.0
@@ -37,6 +39,14 @@ class InsVP(VPT):
         )
         self.global_prompter = nn.Sequential(WideConv(3, 6, 11), nn.ReLU(), WideConv(6, 3, 25))
         self.generator = TokenGenerator(self.options.tokens, self.options.dropout)
+        if self.options.init == "nodes":
+            # Starting as real nodes helps only if the networks do not drown the tokens in noise.
+            for last in (self.patch_prompter[-1], self.global_prompter[-1], self.generator.third):
+                for parameter in last.parameters():
+                    parameter.data *= 0.01
+
+    def learning_rate(self, name: str) -> float:
+        return self.options.prompt_lr if name.startswith("tokens.") else self.options.network_lr
 
     def initial_tokens(self, shape: LayerShape) -> Tensor:
         return super().initial_tokens(shape).uniform_(-1, 1)

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from typing import ClassVar
 
 import torch
 from pydantic import Field
@@ -14,6 +15,7 @@ class VFPT(VPT):
     """VPT in which some tokens are replaced by the real part of their 2-D Fourier transform."""
 
     paper = "Zeng et al., NeurIPS 2024"
+    defaults: ClassVar = {"image": {"init": "nodes", "prompt_lr": 0.003}}
 
     class Options(VPT.Options):
         fourier_share: float = Field(0.5, ge=0, le=1)

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +13,7 @@ class VisualPrompt(Method):
     """One learned frame, added to the border of every image."""
 
     paper = "Bahng et al., 2022"
+    defaults: ClassVar = {"image": {"prompt_lr": 0.3}}
     Options = FrameOptions
 
     def setup(self) -> None:

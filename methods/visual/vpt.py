@@ -19,7 +19,7 @@ class VPT(Method):
     """Learned tokens, which join each layer (deep) or only the first (shallow) as virtual nodes."""
 
     paper = "Jia et al., ECCV 2022"
-    defaults: ClassVar = {"image": {"init": "nodes"}}
+    defaults: ClassVar = {"image": {"init": "nodes", "prompt_lr": 0.1}}
 
     class Options(Method.Options):
         tokens: PositiveInt = 10

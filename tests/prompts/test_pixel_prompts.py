@@ -11,7 +11,7 @@ from support.samples import build, coloured, count_prompt, images, training_data
 
 
 def test_vp_adds_one_frame_to_the_border_of_every_image(vit):
-    vp, batch = build("vp", vit, size=224), images(size=224)
+    vp, batch = build("vp", vit, size=224, init_std=1), images(size=224)
     change = vp.pixels(batch, {}) - batch
     assert count_prompt(vp) == 69_840 == (change[0] != 0).sum()
     assert not change[..., 30:194, 30:194].any()
@@ -24,7 +24,7 @@ def test_a_zero_frame_gives_the_unprompted_logits(vig):
 
 
 def prepared_dam_vp(vit, **options):
-    method = build("dam_vp", vit, **options)
+    method = build("dam_vp", vit, init_std=1, **options)
     data = training_data(method, *coloured())
     method.prepare(data)
     return method, *next(data.batches())
@@ -105,7 +105,7 @@ def test_insvp_has_the_papers_sizes(vit):
 
 
 def test_insvp_prompts_each_image_and_each_patch_on_its_own(vit):
-    method, batch, memo = build("insvp", vit), images(), {}
+    method, batch, memo = build("insvp", vit, init="random"), images(), {}
     change = method.pixels(batch, memo) - batch
     assert_close(change, method.patch_prompt(batch) + 2 * method.global_prompter(batch))
     assert not torch.allclose(change[0], change[1])
