@@ -59,7 +59,7 @@
   options: {prompt_lr: 1.0e-3}
 - {when: {backbone: vig_*, method: vgp_released}, settings: {train_positions: false}}  # it does so itself
 - {when: {backbone: vig_*, method: vp dam_vp}, options: {frame: 32, init_std: 1}}
-- {when: {backbone: vig_*, method: dam_vp}, options: {threshold: 35}}
+- {when: {backbone: vig_*, method: dam_vp}, options: {threshold: 35, max_clusters: 1000}}
 - {when: {backbone: vig_*, method: vpt}, options: {grid_rows: 4}}
 - {when: {backbone: vig_*, method: vfpt}, options: {grid_rows: 1, fourier_share: 1, dropout: 0.1}}
 - {when: {backbone: vig_*, method: insvp}, options: {grid_rows: 4, tokens: 14, patch_weight: 0.02, global_weight: 0.02}}

@@ -25,8 +25,8 @@ class DiversityAwareMetaPrompt(Method):
     class Options(FrameOptions):
         threshold: PositiveFloat | None = None
         """The distance at which clusters stop merging. By default, the features' mean length."""
-        max_clusters: PositiveInt = 64
-        """Clusters go on merging until there are no more than this."""
+        max_clusters: PositiveInt | None = None
+        """Clusters merge until no more than this remain. By default one for 100 images, from 2 to 64."""
         meta_datasets: str = ""
         """Other datasets, separated by commas, on which Reptile learns the frames' start."""
         meta_rounds: PositiveInt = 20
@@ -71,8 +71,10 @@ class DiversityAwareMetaPrompt(Method):
         features = data.features(samples)
         tree = linkage(features.cpu().double().numpy(), "average")
         clusters = fcluster(tree, self.options.threshold or float(features.norm(dim=1).mean()), "distance")
-        if clusters.max() > self.options.max_clusters:
-            clusters = fcluster(tree, self.options.max_clusters, "maxclust")
+        # A frame that only a handful of images train is little more than noise.
+        most = self.options.max_clusters or min(64, max(2, len(data.labels) // 100))
+        if clusters.max() > most:
+            clusters = fcluster(tree, most, "maxclust")
         masks = [torch.from_numpy(clusters == cluster) for cluster in range(1, clusters.max() + 1)]
         return torch.stack([features[mask].mean(0) for mask in masks]), [samples[mask] for mask in masks]
 

@@ -31,7 +31,7 @@ def prepared_dam_vp(vit, **options):
 
 
 def test_dam_vp_finds_the_clusters_and_routes_on_unprompted_features(vit):
-    method, batch, labels = prepared_dam_vp(vit)
+    method, batch, labels = prepared_dam_vp(vit, max_clusters=12)
     routes = method.route(batch)
     assert torch.equal(routes[:, None] == routes, labels[:, None] == labels)
     assert_close(method.prototypes[routes[0]], vit.features(batch[labels == 0]).mean(0), atol=1e-5, rtol=0)
