@@ -47,12 +47,11 @@ def _run(config: str | None = None, dry_run: bool = False, **given: Any) -> int:
         return 0
 
     from graphprompt_bench.benchmark.quick import full_dataset_arguments
-    from graphprompt_bench.benchmark.reporting.board import Board
     from graphprompt_bench.benchmark.reporting.grids import grids_of
     from graphprompt_bench.benchmark.sweep import sweep
 
-    records = sweep(request)
-    tables = Board.read(request.out).showing({record["id"] for record in records}, request.suite)
+    records, board = sweep(request)
+    tables = board.showing({record["id"] for record in records}, request.suite)
     print(as_text(grids_of(tables)))
     print(
         f"\nWritten to {request.out / 'leaderboard.md'}, with leaderboard.csv, leaderboard.tex and runs.csv."

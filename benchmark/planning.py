@@ -8,10 +8,10 @@ from typing import Any
 import torch
 
 from graphprompt_bench.benchmark.core.console import say
-from graphprompt_bench.benchmark.core.data import DataOptions, DataRequest, Dataset, Modality
+from graphprompt_bench.benchmark.core.data import DataOptions, DataRequest, Dataset, Modality, scorable
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, MismatchError, UnavailableError
 from graphprompt_bench.benchmark.core.loading import create_backbone
-from graphprompt_bench.benchmark.core.registry import BACKBONES, DATASETS, METHODS, canonical
+from graphprompt_bench.benchmark.core.registry import BACKBONES, METHODS, canonical
 from graphprompt_bench.benchmark.core.storage import data_folder
 from graphprompt_bench.benchmark.core.weights import Weights
 from graphprompt_bench.benchmark.jobs import Job
@@ -20,9 +20,8 @@ from graphprompt_bench.benchmark.protocols import Recipe, recipe_for
 from graphprompt_bench.benchmark.quick import quick_run_for, quick_settings, stand_in
 from graphprompt_bench.benchmark.request import Request
 from graphprompt_bench.benchmark.spec import Bench, Entry, missing_site
-from graphprompt_bench.benchmark.training.metrics import scorable
 from graphprompt_bench.benchmark.training.settings import Settings, relevant_settings
-from graphprompt_bench.datasets.sources import load_dataset
+from graphprompt_bench.datasets.sources import is_registered, load_dataset
 from graphprompt_bench.datasets.splits import few_shot
 
 
@@ -101,7 +100,7 @@ class Planner:
         self, job: Job, modality: Modality, image_size: int, defaults: dict[str, Any]
     ) -> tuple[Recipe, Settings, Any, list[str]]:
         """The protocol's recipe, the settings and options that result, and the settings that overrule it."""
-        named = canonical(str(job.dataset)) if _is_registered(job.dataset) else ""
+        named = canonical(str(job.dataset)) if is_registered(job.dataset) else ""
         recipe = recipe_for(
             self.request.protocol, inputs=modality, backbone=job.backbone, method=job.method, dataset=named
         )
@@ -132,7 +131,7 @@ class Planner:
             dataset = few_shot(dataset, request.shots, self.data_options.split_seed)
         _check_scorable(dataset)
         load = partial(create_backbone, name, reference, modality=modality, offline=request.offline)
-        origin = canonical(str(source)) if _is_registered(source) else f"./{Path(source).resolve().name}"
+        origin = canonical(str(source)) if is_registered(source) else f"./{Path(source).resolve().name}"
         weights = self._weights(name, reference, modality)
         return Bench(name, weights, load, dataset, origin, settings, request.protocol, request.shots)
 
@@ -171,10 +170,6 @@ def _remembered(load: Callable[..., Any]) -> Callable[..., Any]:
         return result
 
     return recall
-
-
-def _is_registered(source: str | Path | None) -> bool:
-    return isinstance(source, str) and source in DATASETS
 
 
 def _refuse_if_all(reasons: list[str | None]) -> None:

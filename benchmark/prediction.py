@@ -11,7 +11,6 @@ import torch
 from graphprompt_bench.benchmark.core.console import say
 from graphprompt_bench.benchmark.core.data import DataOptions, DataRequest, Task, Unlabelled
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
-from graphprompt_bench.benchmark.core.registry import DATASETS
 from graphprompt_bench.benchmark.core.storage import data_folder
 from graphprompt_bench.benchmark.overrides import Assignments, parse_assignments
 from graphprompt_bench.benchmark.plugins import load_plugins
@@ -19,7 +18,7 @@ from graphprompt_bench.benchmark.reporting.records import prompt_path, read_reco
 from graphprompt_bench.benchmark.saved_runs import load_model
 from graphprompt_bench.benchmark.training.machine import choose_device
 from graphprompt_bench.benchmark.training.parts import Part
-from graphprompt_bench.datasets.sources import load_dataset, read_unlabelled
+from graphprompt_bench.datasets.sources import is_registered, load_dataset, read_unlabelled
 
 
 def predict(
@@ -42,7 +41,7 @@ def predict(
     options = DataOptions.parse(parse_assignments(set))
     model = load_model(_find_saved(Path(run)), weights, choose_device(device), offline)
     backbone = model.method.backbone
-    if isinstance(inputs, str) and inputs in DATASETS:
+    if is_registered(inputs):
         dataset = load_dataset(inputs, DataRequest(data_folder(data_root), offline, options))
         if dataset.inputs.modality != backbone.modality:
             raise BenchmarkError(f"The run reads {backbone.modality} inputs, which {inputs} does not have.")

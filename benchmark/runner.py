@@ -41,4 +41,5 @@ def run(
     if request.suite and request.suite.kind != "scores":
         counted = write_counts(request, request.suite)[0]
         return pd.DataFrame(counted.rows, columns=counted.header)
-    return pd.DataFrame(map(flatten, sweep(request)))
+    records, _ = sweep(request)
+    return pd.DataFrame(map(flatten, records))

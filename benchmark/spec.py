@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from graphprompt_bench.benchmark.core.backbone import Backbone
-from graphprompt_bench.benchmark.core.data import Dataset
+from graphprompt_bench.benchmark.core.data import Dataset, scorable
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.method import Method
 from graphprompt_bench.benchmark.core.registry import BACKBONES, METHODS
@@ -19,7 +19,6 @@ from graphprompt_bench.benchmark.core.storage import file_digest, value_digest
 from graphprompt_bench.benchmark.core.weights import Weights
 from graphprompt_bench.benchmark.protocols import Recipe
 from graphprompt_bench.benchmark.reporting.records import Record
-from graphprompt_bench.benchmark.training.metrics import scorable
 from graphprompt_bench.benchmark.training.parts import Encoding
 from graphprompt_bench.benchmark.training.settings import Settings
 

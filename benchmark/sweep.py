@@ -30,8 +30,11 @@ from graphprompt_bench.benchmark.suites.selection import select
 from graphprompt_bench.benchmark.training.machine import choose_device, describe_machine
 
 
-def sweep(request: Request) -> list[Record]:
-    """The records of the requested runs. However it ends, the leaderboard covers every finished one."""
+def sweep(request: Request) -> tuple[list[Record], Board]:
+    """The requested runs' records, and all that the folder holds.
+
+    However it ends, the leaderboard covers every finished run.
+    """
     load_plugins(request.plugin)
     device, out = choose_device(request.device), request.out
     if out.exists() and not out.is_dir():
@@ -49,7 +52,7 @@ def sweep(request: Request) -> list[Record]:
     finally:
         if (board := Board.read(out)).tables:
             write_leaderboard(out, board)
-    return list({record["id"]: record for record in records}.values())
+    return list({record["id"]: record for record in records}.values()), board
 
 
 def _grid_entries(request: Request, device: torch.device) -> list[Entry]:

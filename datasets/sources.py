@@ -1,6 +1,7 @@
 """From what a user typed after `--dataset` to a dataset."""
 
 from pathlib import Path
+from typing import TypeGuard
 
 from graphprompt_bench.benchmark.core.data import DataOptions, DataRequest, Dataset, Modality, Unlabelled
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, unknown_name
@@ -9,9 +10,13 @@ from graphprompt_bench.datasets.images.folders import load_folder, read_images
 from graphprompt_bench.datasets.molecules.loading import load_table, read_molecules
 
 
-def load_dataset(source: str | Path, request: DataRequest) -> Dataset:
+def is_registered(source: str | Path | None) -> TypeGuard[str]:
     """A registered name wins over a folder of that name, which `./name` reaches."""
-    if isinstance(source, str) and source in DATASETS:
+    return isinstance(source, str) and source in DATASETS
+
+
+def load_dataset(source: str | Path, request: DataRequest) -> Dataset:
+    if is_registered(source):
         return DATASETS[source](request)
     path = _existing(source)
     is_images = path.is_dir() or path.suffix.lower() == ".zip"

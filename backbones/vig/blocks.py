@@ -86,7 +86,7 @@ class Block(nn.ModuleList):
     def __init__(self, index: int, width: int, side: int, key_pooling: int, drop_path: float) -> None:
         branches = Grapher(width, side, key_pooling, dilation=min(index // 4 + 1, 5)), FeedForward(width)
         super().__init__(branches)
-        self.index, self.width, self.key_pooling, self.drop_path = index, width, key_pooling, drop_path
+        self.index, self.key_pooling, self.drop_path = index, key_pooling, drop_path
         for branch in branches:
             # Starting near the identity lets a deep ViG train from scratch in a few epochs.
             nn.init.constant_(branch.fc2.get_parameter("1.weight"), 0.1)

@@ -33,15 +33,14 @@ class PatchGraph(Layer):
         training: bool,
     ) -> Tensor:
         """Connects the nodes, and returns each one's features interleaved with its max-relative message."""
-        keys, linked = self._keys(nodes), None
         if virtual is not None and virtual.as_grid_rows:
             self.has_extra_rows = True
             enlarged = _append(nodes, virtual.features)
-            keys = self._keys(enlarged)
+            keys, linked = self._keys(enlarged), None
             # The extra rows' outputs are dropped, so they matter as nodes only to batch statistics.
             nodes = enlarged if training else nodes
-        elif virtual is not None:
-            linked = virtual
+        else:
+            keys, linked = self._keys(nodes), virtual
 
         with torch.no_grad(), torch.autocast(nodes.device.type, enabled=False):
             directions = _directions(nodes)

@@ -50,6 +50,10 @@ class Backbone(nn.Module, ABC):
         return self.features(batch)
 
     @property
+    def has_trainable_weights(self) -> bool:
+        return any(parameter.requires_grad for parameter in self.parameters())
+
+    @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
 

@@ -41,6 +41,15 @@ class Task:
         return {"multiclass": "accuracy", "multilabel": "roc_auc", "regression": "rmse"}[self.kind]
 
 
+def scorable(task: Task, labels: np.ndarray) -> np.ndarray:
+    """Which targets these labels can score. ROC-AUC needs both classes, and RMSE any label."""
+    if task.kind == "multiclass":
+        return np.array([len(labels) > 0])
+    if task.kind == "multilabel":
+        return (labels == 0).any(0) & (labels == 1).any(0)
+    return ~np.isnan(labels).all(0)
+
+
 @dataclass(frozen=True)
 class ImageView:
     """How images become a batch. Inputs of other kinds ignore it."""

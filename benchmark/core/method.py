@@ -104,5 +104,4 @@ class Method(Prompt):
     @property
     def head_only(self) -> bool:
         """Whether nothing before the head can change, so that fixed inputs need encoding only once."""
-        trains_backbone = any(parameter.requires_grad for parameter in self.backbone.parameters())
-        return not (self.sites() or self.overrides("forward") or trains_backbone)
+        return not (self.sites() or self.overrides("forward") or self.backbone.has_trainable_weights)

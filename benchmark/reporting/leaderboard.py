@@ -8,7 +8,7 @@ from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.storage import DEFAULT_OUT, write_text
 from graphprompt_bench.benchmark.reporting.board import Board
 from graphprompt_bench.benchmark.reporting.formats import as_csv, as_latex, as_markdown, as_text
-from graphprompt_bench.benchmark.reporting.grids import grids_of
+from graphprompt_bench.benchmark.reporting.grids import Grid, grids_of
 from graphprompt_bench.benchmark.reporting.records import (
     describe,
     finished_record,
@@ -25,8 +25,7 @@ def leaderboard(
 ) -> str:
     """Rewrites a folder's leaderboard files from its records, and returns the tables as text."""
     board = gather(Path(out), folders, suite)
-    write_leaderboard(Path(out), board)
-    return as_text(grids_of(board.tables))
+    return as_text(write_leaderboard(Path(out), board))
 
 
 def gather(out: Path, folders: Iterable[str | Path], suite: str | Path | None) -> Board:
@@ -48,13 +47,14 @@ def gather(out: Path, folders: Iterable[str | Path], suite: str | Path | None) -
     return board
 
 
-def write_leaderboard(out: Path, board: Board) -> None:
+def write_leaderboard(out: Path, board: Board) -> list[Grid]:
     grids = grids_of(board.tables)
     write_text(out / "leaderboard.md", f"# Leaderboard\n\n{as_markdown(grids)}")
     write_text(out / "leaderboard.tex", as_latex(grids))
     cells = [row for table in board.tables for row in _cell_rows(table)]
     for name, rows in (("leaderboard.csv", cells), ("runs.csv", [*map(flatten, board.records)])):
         write_text(out / name, as_csv(list(rows[0]), (row.values() for row in rows)) if rows else "")
+    return grids
 
 
 def _cell_rows(table: Table) -> Iterator[dict[str, Any]]:

@@ -53,20 +53,20 @@ def time_implementation(implementation: str, given: dict[str, Any], seconds: flo
         "dataset": entry.bench.dataset.name,
         "hardware": describe_machine(device)["hardware"],
     }
-    work = _ours(entry, trainings, stacked) if implementation == "ours" else _plain(entry, first)
+    work = _ours(trainings, stacked) if implementation == "ours" else _plain(entry, first)
     samples = {"training": len(first.train) * len(trainings), "evaluation": len(first.train)}
     rates = {phase: samples[phase] / _time(job, seconds, device) for phase, job in work.items()}
     result |= {implementation: rates, f"{implementation}_memory": _peak_memory(device) if work else None}
     if implementation == "ours" and not first.on_features:
         result["products"] = {}
-        for phase, job in _ours(entry, [set_up(entry, 0, device)], stacked=False).items():
+        for phase, job in _ours([set_up(entry, 0, device)], stacked=False).items():
             with ProductRecorder() as recorder:
                 job()
             result["products"][phase] = len(first.train) / _time(recorder.replay, seconds, device)
     return result
 
 
-def _ours(entry: Entry, trainings: list[Training], stacked: bool) -> Work:
+def _ours(trainings: list[Training], stacked: bool) -> Work:
     first = trainings[0]
     if first.on_features:
         # A head-only epoch means little alone, so this is the mean epoch of a whole run, encoding included.

@@ -2,16 +2,7 @@
 
 import numpy as np
 
-from graphprompt_bench.benchmark.core.data import Task
-
-
-def scorable(task: Task, labels: np.ndarray) -> np.ndarray:
-    """Which targets these labels can score. ROC-AUC needs both classes, and RMSE any label."""
-    if task.kind == "multiclass":
-        return np.array([len(labels) > 0])
-    if task.kind == "multilabel":
-        return (labels == 0).any(0) & (labels == 1).any(0)
-    return ~np.isnan(labels).all(0)
+from graphprompt_bench.benchmark.core.data import Task, scorable
 
 
 def score(task: Task, outputs: np.ndarray, labels: np.ndarray) -> float | None:

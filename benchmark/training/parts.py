@@ -85,8 +85,7 @@ class Part:
 
     @property
     def features_drift(self) -> bool:
-        trains = any(parameter.requires_grad for parameter in self.backbone.parameters())
-        return trains or self.settings.encoder_mode == "train"
+        return self.backbone.has_trainable_weights or self.settings.encoder_mode == "train"
 
     def features(self, samples: Tensor | None = None) -> Tensor:
         if samples is not None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from graphprompt_bench.benchmark.core.console import say
-from graphprompt_bench.benchmark.core.data import DataOptions, Split, Task
+from graphprompt_bench.benchmark.core.data import DataOptions, Split, Task, scorable
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.datasets.molecules.table import Table
 from graphprompt_bench.datasets.splits import hold_out, random_split
@@ -41,7 +41,7 @@ def split_table(
         subject = f"{table.source}: the {split.rule} split leaves the {name} part"
         if np.isnan(labels[part]).all():
             raise BenchmarkError(f"{subject} {'unlabelled' if len(part) else 'empty'}. {_FIXES[split.rule]}")
-        if task.kind == "multilabel" and split.rule != "random" and not _has_both_classes(labels[part]):
+        if task.kind == "multilabel" and split.rule != "random" and not scorable(task, labels[part]).any():
             say(f"{subject} with one class only. To keep the classes in proportion, --set split=random.")
     return split
 
@@ -88,7 +88,3 @@ def _strata(task: Task, labels: np.ndarray) -> np.ndarray:
         return labels
     positive = (labels == 1).any(axis=1) & (task.kind == "multilabel")
     return np.where(np.isnan(labels).all(axis=1), 2, positive)
-
-
-def _has_both_classes(labels: np.ndarray) -> bool:
-    return bool(((labels == 0).any(axis=0) & (labels == 1).any(axis=0)).any())
