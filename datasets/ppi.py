@@ -18,7 +18,7 @@ from graphprompt_bench.benchmark.core.errors import BenchmarkError, first_line
 from graphprompt_bench.benchmark.core.graphs import PackedGraphs
 from graphprompt_bench.benchmark.core.registry import register_dataset
 from graphprompt_bench.benchmark.core.storage import file_digest
-from graphprompt_bench.datasets.molecules.cache import Arrays, arrays_digest, cached_arrays
+from graphprompt_bench.datasets.cache import Arrays, arrays_digest, cached_arrays
 
 ARCHIVE = Remote("https://snap.stanford.edu/gnn-pretrain/data/bio_dataset.zip")
 MEMBER = "dataset/supervised/processed/geometric_data_processed.pt"

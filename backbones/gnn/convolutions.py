@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from graphprompt_bench.backbones.folding import linear_with_norm
 from graphprompt_bench.backbones.gnn.topology import Topology, Weighting
-from graphprompt_bench.backbones.kernels.sparse import add_product
 from graphprompt_bench.benchmark.core.data import Modality
 from graphprompt_bench.benchmark.core.heads import BatchNorm
+from graphprompt_bench.benchmark.core.sparse import add_product
 
 BOND_TYPES, BOND_DIRECTIONS, SELF_LOOP_BOND = 6, 3, 4
 RELATIONS, SELF_LOOP_RELATION = 9, 7

@@ -18,13 +18,13 @@ from graphprompt_bench.backbones.gnn.convolutions import (
 from graphprompt_bench.backbones.gnn.layer import SparseLayer
 from graphprompt_bench.backbones.gnn.merging import MergedNodes, Nodes
 from graphprompt_bench.backbones.gnn.topology import Topology
-from graphprompt_bench.backbones.kernels.sparse import runs_natively
 from graphprompt_bench.benchmark.core.backbone import Backbone
 from graphprompt_bench.benchmark.core.data import Modality
 from graphprompt_bench.benchmark.core.graphs import GraphBatch
 from graphprompt_bench.benchmark.core.heads import BatchNorm
 from graphprompt_bench.benchmark.core.registry import register_backbone
 from graphprompt_bench.benchmark.core.sites import NO_PROMPT, LayerShape, Prompt
+from graphprompt_bench.benchmark.core.sparse import runs_natively
 from graphprompt_bench.benchmark.core.weights import State
 
 DEPTH, WIDTH = 5, 300

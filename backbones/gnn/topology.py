@@ -6,8 +6,8 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from graphprompt_bench.backbones.kernels.sparse import SparseMatrix
 from graphprompt_bench.benchmark.core.graphs import GraphBatch
+from graphprompt_bench.benchmark.core.sparse import SparseMatrix
 
 Weighting = Literal["sum", "mean", "symmetric"]
 

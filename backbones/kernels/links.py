@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphprompt_bench.backbones.kernels.sparse import runs_natively
 from graphprompt_bench.benchmark.core.sites import LINK_TOLERANCE
+from graphprompt_bench.benchmark.core.sparse import runs_natively
 
 
 def link(nodes: Tensor, virtual: Tensor, ptr: Tensor, count: int) -> Tensor:

@@ -7,15 +7,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import NonNegativeInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.options import TypedOptions
 
-Modality = Literal["image", "molecule", "protein"]
+# `graph` is any graph whose nodes have plain feature vectors.
+Modality = Literal["image", "molecule", "protein", "graph"]
+GRAPH_MODALITIES: tuple[Modality, ...] = ("molecule", "protein", "graph")
+Level = Literal["graph", "node", "link"]
+ShotRule = Literal["per_class", "per_class_of_all", "total", "total_scaffolds"]
 TaskKind = Literal["multiclass", "multilabel", "regression"]
 Augmentation = Literal["none", "crop", "crop_flip"]
 
@@ -27,10 +31,13 @@ class Task:
     `multiclass` labels are int64 class numbers of shape (N,), and `names` are the classes. The other kinds
     have float32 labels of shape (N, T) with NaN where one is missing, and `names` are the T targets.
     `multilabel` labels are 0 or 1, so a binary task is `multilabel` with one target.
+
+    `level` is what a sample is read from: a whole graph or image, one node, or a pair of nodes.
     """
 
     kind: TaskKind
     names: tuple[str, ...]
+    level: Level = "graph"
 
     @property
     def outputs(self) -> int:
@@ -64,6 +71,13 @@ class Inputs(ABC):
     """Unlabelled samples that can be cut into batches."""
 
     modality: Modality
+    # Whether a batch of a few samples costs as much as one of all, so that parts are never cut up.
+    is_one_batch: ClassVar[bool] = False
+
+    @property
+    def feature_width(self) -> int | None:
+        """The length of a node's features, with the `graph` modality."""
+        return None
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -104,6 +118,7 @@ class Dataset:
     split: Split
     digest: str
     notes: dict[str, Any] = field(default_factory=dict)
+    scaffolds: np.ndarray | None = None  # each sample's, where the split went by them
 
 
 @dataclass(frozen=True)
@@ -131,6 +146,16 @@ class DataOptions(TypedOptions):
     """How to split a CSV. By default its `split` column is used, and scaffolds where it has none."""
     split_seed: NonNegativeInt = 0
     """The seed of random splits and few-shot draws. It is separate from the training seed."""
+    shot_rule: ShotRule = "per_class"
+    """What `--shots K` counts. `per_class_of_all` is EdgePrompt's, `total` RELIEF's, the last GPF's."""
+    redraw_shots: bool = False
+    """Draw other shots for each training seed, with `split_seed` plus that seed."""
+    level: Literal["auto", "link"] = "auto"
+    """`link` predicts one large graph's edges in place of its nodes' labels."""
+    ego_hops: int | None = Field(None, ge=1, le=8)
+    """Classify a node by the mean of its ego graph of this radius, and not within the whole graph."""
+    feature_width: PositiveInt | None = Field(None, le=16384)
+    """Project plain node features to this many singular directions, to fit weights from other data."""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
-"""Many small graphs in a few flat arrays, and the batches cut from them."""
+"""Graphs in a few flat arrays, and the batches cut from them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,30 +12,88 @@ import torch
 from torch import Tensor
 
 from graphprompt_bench.benchmark.core.data import ImageView, Inputs, Modality
+from graphprompt_bench.benchmark.core.sparse import SparseMatrix
 
 
 class GraphBatch(NamedTuple):
-    """Graphs side by side, with the field names of a PyG `Batch`."""
+    """Graphs side by side, with the field names of a PyG `Batch`. A sample is a graph, or some `targets`."""
 
     x: Tensor  # (N, F)
     edge_index: Tensor  # (2, E): senders, then receivers
     edge_attr: Tensor  # (E, A)
-    ptr: Tensor  # (B + 1,): where each graph's nodes start
-    center_node_idx: Tensor | None = None  # (B,): an ego network's centre, counted within its own graph
+    ptr: Tensor  # (G + 1,): where each graph's nodes start
+    center_node_idx: Tensor | None = None  # (G,): a protein network's centre, counted within its own graph
+    targets: Tensor | None = None  # (B, 1) nodes, or (B, 2) pairs of them
+    edge_weight: Tensor | None = None  # (E,)
 
     @classmethod
     def of(cls, batch: Any) -> GraphBatch:
-        return cls(*(getattr(batch, name, None) for name in cls._fields))  # type: ignore[arg-type]
+        """From a PyG `Batch`, or from one `Data`."""
+        if isinstance(batch, cls):
+            return batch
+        edges, fields = batch.edge_index, {name: getattr(batch, name, None) for name in cls._fields}
+        absent = {"edge_attr": edges.new_zeros(edges.shape[1], 0), "ptr": edges.new_tensor([0, len(batch.x)])}
+        return cls(**absent | {name: value for name, value in fields.items() if value is not None})
 
     def to(self, device: torch.device) -> GraphBatch:
         return GraphBatch._make(None if part is None else part.to(device) for part in self)
+
+    @property
+    def sizes(self) -> Tensor:
+        return self.ptr[1:] - self.ptr[:-1]
+
+    @property
+    def graph_of_node(self) -> Tensor:
+        ends = self.ptr[1:]
+        return ends.new_zeros(len(self.x) + 1).index_add(0, ends, torch.ones_like(ends)).cumsum(0)[:-1]
+
+    @property
+    def weights(self) -> Tensor:
+        """Each edge's weight, which is 1 unless stated."""
+        ones = torch.ones(self.edge_index.shape[1], device=self.x.device)
+        return ones if self.edge_weight is None else self.edge_weight
+
+    def neighbour_sum(self, values: Tensor) -> Tensor:
+        senders, receivers = self.edge_index
+        return SparseMatrix(receivers, senders, self.weights.to(values.dtype), (len(self.x),) * 2) @ values
+
+    def mean_by_graph(self, values: Tensor) -> Tensor:
+        owners, nodes = self.graph_of_node, torch.arange(len(self.x), device=self.x.device)
+        shares = 1 / self.sizes[owners].to(values.dtype)
+        return SparseMatrix(owners, nodes, shares, (len(self.ptr) - 1, len(self.x))) @ values
+
+    def keep_edges(self, kept: Tensor) -> GraphBatch:
+        weights = None if self.edge_weight is None else self.edge_weight[kept]
+        return self._replace(
+            edge_index=self.edge_index[:, kept], edge_attr=self.edge_attr[kept], edge_weight=weights
+        )
+
+    def add_edges(self, pairs: Tensor, weights: Tensor | None = None) -> GraphBatch:
+        """New edges have zeros as attributes, which in a molecule is a single bond."""
+        weighted = weights is not None or self.edge_weight is not None
+        weights = torch.ones_like(pairs[0], dtype=torch.float32) if weights is None else weights
+        attributes = self.edge_attr.new_zeros(pairs.shape[1], self.edge_attr.shape[1])
+        return self._replace(
+            edge_index=torch.cat([self.edge_index, pairs], dim=1),
+            edge_attr=torch.cat([self.edge_attr, attributes]),
+            edge_weight=torch.cat([self.weights, weights]) if weighted else None,
+        )
+
+    def keep_nodes(self, kept: Tensor) -> GraphBatch:
+        """The subgraphs that a mask over the nodes induces. They have no centres or targets."""
+        before = torch.cat([self.ptr[:1], kept.cumsum(0)])
+        inner = self.keep_edges(kept[self.edge_index].all(0))
+        return GraphBatch(
+            self.x[kept], before[inner.edge_index], inner.edge_attr, before[self.ptr], None, None, inner[-1]
+        )
 
 
 @dataclass(frozen=True)
 class PackedGraphs(Inputs):
     """Graph g owns rows `node_ptr[g]:node_ptr[g + 1]` of `x`, and likewise its edges.
 
-    Arrays may have any compact integer type. Node numbers count from 0 within each graph.
+    Arrays may have any compact type. Node numbers count from 0 within each graph. With the `graph` modality
+    `x` holds features, and with the others it holds codes for a backbone to look up.
     """
 
     modality: Modality
@@ -48,26 +107,56 @@ class PackedGraphs(Inputs):
     def __len__(self) -> int:
         return len(self.node_ptr) - 1
 
+    @property
+    def feature_width(self) -> int | None:
+        return self.x.shape[1] if self.modality == "graph" else None
+
     def batches(self, groups: Iterable[np.ndarray], view: ImageView) -> Iterator[GraphBatch]:
         return map(self.batch, groups)
 
     def batch(self, graphs: np.ndarray) -> GraphBatch:
-        nodes, ptr = _rows_of(self.node_ptr, graphs)
-        edges, edge_ptr = _rows_of(self.edge_ptr, graphs)
+        nodes, ptr = rows_of(self.node_ptr, graphs)
+        edges, edge_ptr = rows_of(self.edge_ptr, graphs)
         edge_index = self.edges[edges].T + np.repeat(ptr[:-1], np.diff(edge_ptr))
-        centres = None if self.centres is None else _long(self.centres[graphs])
-        return GraphBatch(
-            _long(self.x[nodes]), _long(edge_index), _long(self.edge_attr[edges]), _long(ptr), centres
-        )
+        centres = None if self.centres is None else as_long(self.centres[graphs])
+        x = torch.from_numpy(self.x[nodes].astype(np.float32 if self.modality == "graph" else np.int64))
+        return GraphBatch(x, as_long(edge_index), as_long(self.edge_attr[edges]), as_long(ptr), centres)
 
 
-def _rows_of(ptr: np.ndarray, graphs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that the graphs own, and where each graph starts among them."""
-    starts = ptr[graphs].astype(np.int64)
-    sizes = ptr[graphs + 1] - starts
+@dataclass(frozen=True)
+class Network(Inputs):
+    """One graph, whose samples are nodes or pairs of nodes. Every batch holds all of it."""
+
+    x: np.ndarray  # (N, F)
+    edges: np.ndarray  # (E, 2): sender, receiver
+    targets: np.ndarray  # (S, 1) or (S, 2)
+
+    modality = "graph"
+    is_one_batch = True
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    @property
+    def feature_width(self) -> int:
+        return self.x.shape[1]
+
+    @cached_property
+    def whole(self) -> GraphBatch:
+        x, edges = torch.tensor(self.x, dtype=torch.float32), as_long(self.edges.T)
+        return GraphBatch(x, edges, edges.new_zeros(len(self.edges), 0), torch.tensor([0, len(x)]))
+
+    def batches(self, groups: Iterable[np.ndarray], view: ImageView) -> Iterator[GraphBatch]:
+        return (self.whole._replace(targets=as_long(self.targets[group])) for group in groups)
+
+
+def rows_of(ptr: np.ndarray, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that some owners have, and where each owner starts among them."""
+    starts = ptr[owners].astype(np.int64)
+    sizes = ptr[owners + 1] - starts
     offsets = np.concatenate([[0], np.cumsum(sizes)])
     return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1]), offsets
 
 
-def _long(array: np.ndarray) -> Tensor:
+def as_long(array: np.ndarray) -> Tensor:
     return torch.from_numpy(np.ascontiguousarray(array, dtype=np.int64))

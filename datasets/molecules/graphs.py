@@ -10,7 +10,7 @@ import numpy as np
 
 from graphprompt_bench.benchmark.core.errors import UnavailableError
 from graphprompt_bench.benchmark.core.graphs import PackedGraphs
-from graphprompt_bench.datasets.molecules.cache import Arrays, cached_arrays
+from graphprompt_bench.datasets.cache import Arrays, cached_arrays
 from graphprompt_bench.datasets.molecules.features import featurise
 
 # Raise this when the features change. RDKit's version is not in the key, so a cache works without RDKit.

@@ -9,7 +9,7 @@ import numpy as np
 from graphprompt_bench.benchmark.core.console import say
 from graphprompt_bench.benchmark.core.data import DataOptions, Dataset, Task, Unlabelled
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
-from graphprompt_bench.datasets.molecules.cache import arrays_digest
+from graphprompt_bench.datasets.cache import arrays_digest
 from graphprompt_bench.datasets.molecules.graphs import Molecules
 from graphprompt_bench.datasets.molecules.labels import UNLABELLED, choose_labels, read_labels
 from graphprompt_bench.datasets.molecules.splitting import split_rule, split_table

@@ -9,8 +9,8 @@ import torch
 from torch.testing import assert_close
 
 from graphprompt_bench.backbones.kernels.neighbours import max_relative, portable_max_relative
-from graphprompt_bench.backbones.kernels.sparse import SparseMatrix
 from graphprompt_bench.benchmark.core.acceleration import switched, triton_enabled
+from graphprompt_bench.benchmark.core.sparse import SparseMatrix
 from graphprompt_bench.benchmark.speed.plain_vig import gathered_max_relative
 
 ON_GPU = torch.cuda.is_available()

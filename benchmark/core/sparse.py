@@ -25,7 +25,7 @@ class SparseMatrix:
         self.rows, self.columns, self.weights, self.shape = rows, columns, weights, shape
 
     def __matmul__(self, values: Tensor) -> Tensor:
-        if runs_natively(values):
+        if runs_natively(values) and not self.weights.requires_grad:
             return _Product.apply(values, self)
         products = values.index_select(0, self.columns) * self.weights[:, None]
         return products.new_zeros(self.shape[0], values.shape[1]).index_add(0, self.rows, products)
