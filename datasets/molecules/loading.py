@@ -11,9 +11,11 @@ from graphprompt_bench.benchmark.core.data import DataOptions, Dataset, Task, Un
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.datasets.cache import arrays_digest
 from graphprompt_bench.datasets.molecules.graphs import Molecules
-from graphprompt_bench.datasets.molecules.labels import UNLABELLED, choose_labels, read_labels
+from graphprompt_bench.datasets.molecules.labels import choose_labels
 from graphprompt_bench.datasets.molecules.splitting import split_rule, split_table
-from graphprompt_bench.datasets.molecules.table import Table, find_smiles_column, listing, read_table
+from graphprompt_bench.datasets.molecules.table import find_smiles_column, read_table
+from graphprompt_bench.datasets.tables.labels import UNLABELLED, read_labels
+from graphprompt_bench.datasets.tables.table import Table, listing
 
 _ROWS_SHOWN = 20
 

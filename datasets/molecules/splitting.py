@@ -5,15 +5,18 @@ import numpy as np
 from graphprompt_bench.benchmark.core.console import say
 from graphprompt_bench.benchmark.core.data import DataOptions, Split, Task, scorable
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
-from graphprompt_bench.datasets.molecules.table import Table
-from graphprompt_bench.datasets.splits import hold_out, random_split
+from graphprompt_bench.datasets.splits import random_split
+from graphprompt_bench.datasets.tables.parts import (
+    TEST,
+    TRAIN,
+    VAL,
+    marked_split,
+    members,
+    read_parts,
+    strata_of,
+)
+from graphprompt_bench.datasets.tables.table import Table
 
-TRAIN, VAL, TEST = range(3)
-PARTS = {
-    **dict.fromkeys(["train", "training"], TRAIN),
-    **dict.fromkeys(["val", "valid", "validation", "dev"], VAL),
-    **dict.fromkeys(["test", "testing"], TEST),
-}
 _FIXES = {
     "scaffold": "There are too few scaffolds: --set split=random, or add a split column.",
     "column": "Mark more rows in the split column, or --set split=scaffold or split=random.",
@@ -34,9 +37,10 @@ def split_table(
     if scaffolds is not None:
         split = scaffold_split(scaffolds)
     elif options.split == "random":
-        split = random_split(_strata(task, labels), options.split_seed)
+        split = random_split(strata_of(task, labels), options.split_seed)
     else:
-        split = _column_split(table, _strata(task, labels), options.split_seed)
+        parts = read_parts(table, "Correct it, or --set split=scaffold or split=random.")
+        split = marked_split("column", parts, strata_of(task, labels), options.split_seed, table.source)
     for name, part in {"training": split.train, "validation": split.val, "test": split.test}.items():
         subject = f"{table.source}: the {split.rule} split leaves the {name} part"
         if np.isnan(labels[part]).all():
@@ -59,32 +63,4 @@ def scaffold_split(scaffolds: np.ndarray) -> Split:
             parts[group], train = TRAIN, train + size
         elif train + val + size <= 0.9 * len(scaffolds):
             parts[group], val = VAL, val + size
-    return Split("scaffold", *_members(parts[groups]))
-
-
-def _column_split(table: Table, strata: np.ndarray, seed: int) -> Split:
-    name = table.find("split")
-    parts = {cell: PARTS.get(cell.strip().casefold()) for cell in dict.fromkeys(table.columns[name])}
-    for cell, part in parts.items():
-        if part is None:
-            raise BenchmarkError(
-                f"{table.locate(name, cell)} is not train, val or test. "
-                "Correct it, or --set split=scaffold or split=random."
-            )
-    train, val, test = _members(np.array([parts[cell] for cell in table.columns[name]]))
-    if len(train) and not len(val):
-        train, val = hold_out(train, strata[train], max(2, round(len(train) / 10)), seed)
-        say(f"{table.source} marks no validation rows, so {len(val)} of its training rows are held out.")
-    return Split("column", train, val, test)
-
-
-def _members(parts: np.ndarray) -> list[np.ndarray]:
-    return [np.flatnonzero(parts == part) for part in (TRAIN, VAL, TEST)]
-
-
-def _strata(task: Task, labels: np.ndarray) -> np.ndarray:
-    """What a draw keeps in proportion: the classes, or else positive, negative and unlabelled rows."""
-    if task.kind == "multiclass":
-        return labels
-    positive = (labels == 1).any(axis=1) & (task.kind == "multilabel")
-    return np.where(np.isnan(labels).all(axis=1), 2, positive)
+    return Split("scaffold", *members(parts[groups]))

@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
-from graphprompt_bench.datasets.molecules.splitting import PARTS
-from graphprompt_bench.datasets.molecules.table import Table
+from graphprompt_bench.datasets.tables.parts import PARTS
+from graphprompt_bench.datasets.tables.table import Table
 
 Kind = Literal["binary", "numbers", "classes", "other"]
 
@@ -94,7 +94,7 @@ class Column:
             return "binary"
         return "classes" if 2 <= len(words) <= filled / 2 else "other"
 
-    def as_numbers(self) -> np.ndarray:
+    def as_numbers(self, advice: str | None = None) -> np.ndarray:
         """float32, with NaN where a cell is missing."""
         for cell in self.texts:
             if not abs(self.numbers.get(cell, np.nan)) <= float(np.finfo(np.float32).max):
@@ -102,13 +102,19 @@ class Column:
                     "" if self.is_zero_or_one else " If the column holds classes, --set task=classification."
                 )
                 place = self.table.locate(self.name, cell)
-                raise BenchmarkError(f"{place} is not a plain number. Correct or empty the cell.{hint}")
+                advice = advice or f"Correct or empty the cell.{hint}"
+                raise BenchmarkError(f"{place} is not a plain number. {advice}")
         self._check_commas()
         return self._spread(self.numbers)
 
-    def as_classes(self) -> tuple[list[str], np.ndarray]:
-        """The class names, and each row's class number or NaN. Of two classes the positive comes second."""
+    def as_classes(self, keep_words: bool = False) -> tuple[list[str], np.ndarray]:
+        """The class names, and each row's class number or NaN. Of two classes the positive comes second.
+
+        Words such as `yes` and `no` become 1 and 0, unless they are to be kept.
+        """
         all_numbers = self.is_numeric and self.numbers.keys() == self.texts.keys()
+        if keep_words and all(text in _TRUTHS for text in self.texts.values()):
+            all_numbers = False
         keys: dict = self.numbers if all_numbers else self.texts
         order = sorted(set(keys.values()))
         if not all_numbers and len(order) == 2 and _negative_of(*order) == order[1]:

@@ -1,0 +1,1 @@
+"""Delimited text as people save it, whatever its rows describe."""
