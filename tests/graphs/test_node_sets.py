@@ -1,0 +1,130 @@
+import io
+import pickle
+import zipfile
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from scipy.sparse import csr_matrix
+from torch_geometric.datasets import Planetoid, WebKB, WikipediaNetwork
+from torch_geometric.utils import remove_self_loops, to_undirected
+
+from graphprompt_bench.datasets.graphs import geom_gcn, planetoid
+from support.server import serve
+
+
+def planetoid_files(name, test=(523, 520, 521, 522), protocol=2):
+    rng = np.random.default_rng(0)
+    x, y = rng.random((524, 4), np.float32).round(), np.eye(3, dtype=np.int32)[rng.integers(3, size=524)]
+    values = {"graph": defaultdict(list, {node: [node, node // 2, node // 2] for node in range(524)})}
+    for prefix, rows in {"": slice(9), "all": slice(520), "t": slice(520, 524)}.items():
+        values |= {f"{prefix}x": csr_matrix(x[rows]), f"{prefix}y": y[rows]}
+    files = {part: pickle.dumps(value, protocol) for part, value in values.items()}
+    files["test.index"] = "".join(f"{node}\n" for node in test).encode()
+    return {f"ind.{name}.{part}": content for part, content in files.items()}
+
+
+def geom_gcn_files(name):
+    nodes = "node_id\tfeature\tlabel\n" + "".join(f"{n}\t{n % 2},1,0\t{n % 3}\n" for n in range(10))
+    files = {
+        f"new_data/{name}/out1_node_feature_label.txt": nodes.encode(),
+        f"new_data/{name}/out1_graph_edges.txt": b"node_id\tnode_id\n5\t2\n2\t5\n3\t3\n9\t0\n",
+    }
+    for number in range(10):
+        parts = np.roll([0] * 6 + [1, 1, 2, 2], number)
+        np.savez(content := io.BytesIO(), train_mask=parts == 0, val_mask=parts == 1, test_mask=parts == 2)
+        files[f"splits/{name}_split_0.6_0.2_{number}.npz"] = content.getvalue()
+    return files
+
+
+def flat(files):
+    return {Path(name).name: content for name, content in files.items()}
+
+
+def assert_same_as_pyg(dataset, data, column=0):
+    whole = dataset.inputs.whole
+    assert torch.equal(whole.x, data.x)
+    assert torch.equal(whole.edge_index, to_undirected(remove_self_loops(data.edge_index)[0]))
+    assert dataset.labels.tolist() == data.y.tolist()
+    assert dataset.inputs.targets.tolist() == [[node] for node in range(data.num_nodes)]
+    assert (dataset.task.level, dataset.task.outputs) == ("node", data.y.max() + 1)
+    for part in "train", "val", "test":
+        mask = data[f"{part}_mask"].reshape(data.num_nodes, -1)[:, column]
+        assert getattr(dataset.split, part).tolist() == np.flatnonzero(mask).tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "test", "protocol"), [("PubMed", (523, 520, 521, 522), 2), ("CiteSeer", (525, 520, 521, 523), 4)]
+)
+def test_planetoid_is_what_pyg_makes_of_it(save, load, tmp_path, name, test, protocol):
+    save(f"{name}/raw", planetoid_files(name.lower(), test, protocol))
+    assert_same_as_pyg(load(name), Planetoid(tmp_path, name)[0])
+    assert [load(name).split.rule, load(name, split="random").split.rule] == ["public", "random"]
+
+
+@pytest.mark.filterwarnings("ignore:dtype")  # PyG unpickles NumPy's old types
+@pytest.mark.parametrize("name", ["cora", "citeseer"])
+def test_real_planetoid_is_what_pyg_makes_of_it(real_data, save, load, tmp_path, name):
+    save(
+        f"{name}/raw",
+        {path.name: path.read_bytes() for path in (real_data / "planetoid").glob(f"*.{name}.*")},
+    )
+    assert_same_as_pyg(load(name, real_data), Planetoid(tmp_path, name)[0])
+
+
+def test_a_pickle_with_code_in_it_is_refused(save, refusal, tmp_path):
+    class Touch:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    save("planetoid", planetoid_files("cora") | {"ind.cora.graph": pickle.dumps(Touch())})
+    message = refusal("cora")
+    assert "ind.cora.graph" in message and "only arrays are loaded" in message
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("content", [b"", b"<html>", pickle.dumps("text"), pickle.dumps(np.array([{}]), 2)])
+def test_a_damaged_planetoid_file_is_refused(save, refusal, content):
+    save("planetoid", planetoid_files("cora") | {"ind.cora.allx": content})
+    assert "Could not read" in refusal("cora")
+
+
+def test_geom_gcn_is_what_pyg_makes_of_it(save, load, tmp_path):
+    save("texas/raw", flat(geom_gcn_files("texas")))
+    save("squirrel/geom_gcn/raw", flat(geom_gcn_files("squirrel")))
+    assert_same_as_pyg(load("texas"), WebKB(tmp_path, "texas")[0])
+    assert_same_as_pyg(load("squirrel", split_seed=13), WikipediaNetwork(tmp_path, "squirrel")[0], 3)
+    assert load("texas", split_seed=13).split.rule == "geom-gcn 3"
+
+
+def test_real_geom_gcn_is_what_pyg_makes_of_it(real_data, save, load, tmp_path):
+    with zipfile.ZipFile(real_data / "geom-gcn.zip") as archive:
+        files = {
+            name: archive.read(name) for name in archive.namelist() if "wisconsin" in name and "." in name
+        }
+    save("wisconsin/raw", flat(files))
+    assert_same_as_pyg(load("wisconsin", real_data, split_seed=7), WebKB(tmp_path, "wisconsin")[0], 7)
+
+
+@pytest.mark.parametrize(("place", "top"), [("geom-gcn", ""), ("geom-gcn.zip", "geom-gcn/")])
+def test_where_geom_gcn_may_lie(save, load, tmp_path, place, top):
+    save(place, {top + name: content for name, content in geom_gcn_files("cornell").items()})
+    assert load("cornell").inputs.edges.tolist() == [[0, 9], [2, 5], [5, 2], [9, 0]]
+    assert [path.name for path in tmp_path.iterdir()] == [place]
+
+
+def test_downloads_happen_once(load, monkeypatch, tmp_path, online):
+    with serve(planetoid_files("cora") | flat(geom_gcn_files("texas"))) as (url, requested):
+        monkeypatch.setattr(planetoid, "BASE_URL", url)
+        monkeypatch.setitem(geom_gcn.BASE_URLS, "texas", url)
+        assert [len(load(name).inputs) for name in ["cora", "texas"] * 2] == [524, 10] * 2
+    assert len(requested) == len(set(requested)) == 10
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["geom-gcn", "planetoid"]
+
+
+def test_a_missing_set_names_pygs_address(refusal):
+    assert f"{Planetoid.url}/ind.pubmed." in refusal("pubmed")
+    assert f"{WebKB.url}/new_data/texas/" in refusal("texas")
+    assert f"{WikipediaNetwork.processed_url}/new_data/squirrel/" in refusal("squirrel")
