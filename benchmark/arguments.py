@@ -11,13 +11,16 @@ COMMANDS = {
     "leaderboard": "Rebuild and print the leaderboard from a folder's run records.",
     "report": "Write the tables, curves and plots as one HTML file that works offline.",
     "analyze": "Draw patches' neighbours, principal components, t-SNE and spectrum for your images.",
-    "predict": "Apply a saved run to new molecules or images.",
+    "predict": "Apply a saved run to new molecules, images or graphs.",
     "pretrain": "Pre-train a backbone from scratch.",
     "speed": "Time training and evaluation beside a plain implementation and the bare matrix products.",
 }
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
 _SHARED: dict[str, dict[str, Any]] = {
-    "--weights": {"metavar": "TAG|PATH", "help": "the backbone's weights: a tag, a file, or `random`"},
+    "--weights": {
+        "metavar": "TAG|PATH",
+        "help": "the backbone's weights: a tag, a file, `random`, or pretrain:OBJECTIVE[@DATASET]",
+    },
     "--epochs": {"type": int, "metavar": "N", "help": "passes over the training data"},
     "--set": {**_MANY, "metavar": "KEY=VALUE", "help": "options; `METHOD.KEY=VALUE` sets one method's"},
     "--plugin": {**_MANY, "metavar": "FILE.py", "help": "files that register methods, backbones or datasets"},
@@ -56,7 +59,7 @@ def build_parser(command: str, program: str) -> ArgumentParser:
             "--dataset",
             **_MANY,
             metavar="NAME|PATH",
-            help="names, CSVs, image folders or zips (default: a quick run)",
+            help="names, CSVs, or folders or zips of images or graphs (default: a quick run)",
         )
         add("--seeds", **_MANY, type=int, metavar="N", help="training seeds (default: 0)")
         add("--shots", type=int, metavar="K", help="train and validate on K samples a class")
@@ -65,9 +68,18 @@ def build_parser(command: str, program: str) -> ArgumentParser:
         add("--dry-run", action="store_true", help="list the runs, what is missing, and the time they need")
         add("--config", metavar="FILE.yaml", help="any of these options, from a file")
         add("--out", metavar="DIR", help=_OUT_HELP)
+        add("--tune", type=int, metavar="N", help="first give each method N trials on validation data")
         parser.add_shared("--weights", "--epochs", "--set", "--plugin", *_MACHINE)
+        spread = parser.add_argument_group("many runs at once").add_argument
+        spread("--workers", type=int, metavar="N", help="start Ray on this machine, for N runs at a time")
+        spread("--ray-address", metavar="HOST:PORT", help="join a Ray cluster; `auto` finds this machine's")
+        spread("--gpus-per-run", type=float, metavar="F", help="a run's share of a GPU on Ray, such as 0.25")
+        spread("--cpus-per-run", type=int, metavar="N", help="a run's threads on Ray")
+        spread("--shard", metavar="I/N", help="do only the I-th of N parts, as in a SLURM job array")
     elif command == "list":
-        add("name", nargs="?", default=None, help="a method, a backbone, a suite, or `settings`")
+        add(
+            "name", nargs="?", default=None, help="a method, a backbone, an objective, a suite, or `settings`"
+        )
         parser.add_shared("--plugin")
     elif command in ("leaderboard", "report"):
         add("folders", nargs="*", default=[], metavar="DIR", help="other output folders, to merge into --out")
@@ -91,17 +103,22 @@ def build_parser(command: str, program: str) -> ArgumentParser:
         parser.add_shared("--weights", "--device", "--offline")
     elif command == "predict":
         add("run", help="a file in prompts/ or records/, or an --out folder, for its best run on validation")
-        add("inputs", help="a CSV of SMILES; an image, folder or zip; or a dataset's name, for its test part")
+        add("inputs", help="a CSV of SMILES; images or graph files; or a dataset's name, for its test part")
         add("--out", metavar="FILE.csv", help="where to write the predictions (default: standard output)")
         parser.add_shared("--weights", "--set", "--plugin", *_MACHINE)
     elif command == "pretrain":
         add("--backbone", required=True, metavar="NAME", help="gin, gcn, vig_ti, ...")
-        add("--dataset", required=True, metavar="NAME|PATH", help="a dataset's name, or a file of SMILES")
+        add(
+            "--dataset",
+            required=True,
+            metavar="NAME|PATH",
+            help="a dataset's name, a file of SMILES, or graph files",
+        )
         add("--out", required=True, metavar="FILE.safetensors", help="the weights to write")
         add("--objective", metavar="NAME", help="the loss to train with (default: edge_pred)")
         add("--seed", type=int, metavar="N", help="the training seed (default: 0)")
         add("--half", action="store_true", help="store parameters as float16, at half the size")
-        parser.add_shared("--epochs", "--set", *_MACHINE)
+        parser.add_shared("--epochs", "--set", "--plugin", *_MACHINE)
     elif command == "speed":
         add("--method", **_MANY, metavar="NAME", help="what to time (default: the standard workloads)")
         add("--backbone", metavar="NAME", help="the backbone for --method, with random weights")

@@ -1,6 +1,7 @@
 """What the `list` command shows."""
 
 import inspect
+import re
 import textwrap
 from typing import Any
 
@@ -8,7 +9,7 @@ from tabulate import tabulate
 
 from graphprompt_bench.benchmark.core.data import DataOptions
 from graphprompt_bench.benchmark.core.errors import unknown_name
-from graphprompt_bench.benchmark.core.options import TypedOptions
+from graphprompt_bench.benchmark.core.options import LogRange, TypedOptions
 from graphprompt_bench.benchmark.core.registry import BACKBONES, DATASETS, METHODS, OBJECTIVES, canonical
 from graphprompt_bench.benchmark.protocols import recipe_for
 from graphprompt_bench.benchmark.reporting.records import describe
@@ -25,38 +26,59 @@ def catalogue(name: str | None = None) -> str:
         return f"{_options(Settings, on_images)}\n\n{_options(DataOptions, {})}"
     if canonical(name) in shipped_suites():
         return (SHIPPED / f"{canonical(name)}.yaml").read_text(encoding="utf-8").rstrip()
-    if name in METHODS:
-        method = METHODS[name]
-        return "\n\n".join(
-            filter(None, [inspect.getdoc(method), method.paper, _options(method.Options, method.defaults)])
-        )
+    # MultiGPrompt is both a method and an objective.
+    if kinds := [registry[name] for registry in (METHODS, OBJECTIVES) if name in registry]:
+        return "\n\n".join(map(_details, kinds))
     if name in BACKBONES:
         rows = [(tag, w.modality, w.data, w.objective) for tag, w in BACKBONES[name].released.items()]
         return tabulate(
             rows, ["Weight tag (the first of each kind is the default)", "Inputs", "Data", "Objective"]
         )
-    raise unknown_name("name", name, [*METHODS.names(), *BACKBONES.names(), *shipped_suites(), "settings"])
+    raise unknown_name(
+        "name",
+        name,
+        [*METHODS.names(), *BACKBONES.names(), *OBJECTIVES.names(), *shipped_suites(), "settings"],
+    )
+
+
+def _details(kind: Any) -> str:
+    searched = ", ".join(
+        f"{key} from {span.low:g} to {span.high:g}" if isinstance(span, LogRange) else f"{key} in {span}"
+        for key, span in getattr(kind, "search_space", {}).items()
+    )
+    options = _options(kind.Options, getattr(kind, "defaults", {})) if kind.Options.model_fields else ""
+    parts = [
+        inspect.getdoc(kind),
+        kind.paper,
+        options,
+        searched and f"--tune searches the head's lr, {searched}.",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _runs_on(method: str) -> str:
+    """Sizes of one family have the same sites."""
+    able = [name for name in BACKBONES.names() if not METHODS[method].missing_sites(BACKBONES[name])]
+    return (
+        "all"
+        if able == BACKBONES.names()
+        else " ".join(dict.fromkeys(re.sub(r"_(ti|s|m|b)$", "_*", name) for name in able))
+    )
 
 
 def _overview() -> str:
-    backbones = BACKBONES.names()
     rows = [
-        [
-            name,
-            ", ".join(METHODS[name].sites()),
-            *("-" if METHODS[name].missing_sites(BACKBONES[backbone]) else "yes" for backbone in backbones),
-        ]
+        [name, METHODS[name].place, ", ".join(METHODS[name].sites()), _runs_on(name)]
         for name in METHODS.names()
     ]
     return "\n\n".join(
         [
-            tabulate(rows, ["Method", "Sites before the head", *backbones]),
-            textwrap.fill(
-                f"Datasets: {', '.join(DATASETS.names())}, or a path to a CSV, folder or zip.", 110
-            ),
-            f"Suites: {', '.join(shipped_suites())}.",
-            f"Pre-training objectives: {', '.join(OBJECTIVES.names())}.",
-            "For details: `list METHOD`, `list BACKBONE`, `list SUITE` and `list settings`.",
+            tabulate(rows, ["Method", "Prompts at the level of", "Sites before the head", "Backbones"]),
+            f"Backbones: {', '.join(BACKBONES.names())}.",
+            textwrap.fill(f"Datasets: {', '.join(DATASETS.names())}, tu:NAME, or a CSV, folder or zip.", 110),
+            textwrap.fill(f"Suites: {', '.join(shipped_suites())}.", 110),
+            textwrap.fill(f"Pre-training objectives: {', '.join(OBJECTIVES.names())}.", 110),
+            "For details: `list` with a method, a backbone, an objective, a suite, or `settings`.",
         ]
     )
 

@@ -48,7 +48,7 @@ def _run(config: str | None = None, dry_run: bool = False, **given: Any) -> int:
 
     from graphprompt_bench.benchmark.quick import full_dataset_arguments
     from graphprompt_bench.benchmark.reporting.grids import grids_of
-    from graphprompt_bench.benchmark.sweep import sweep
+    from graphprompt_bench.benchmark.sweeps.sweep import sweep
 
     records, board = sweep(request)
     tables = board.showing({record["id"] for record in records}, request.suite)
@@ -58,7 +58,7 @@ def _run(config: str | None = None, dry_run: bool = False, **given: Any) -> int:
     )
     if not request.dataset and not request.suite:
         print(f"This was a quick run. For a full dataset:\n  {_program()} {full_dataset_arguments(request)}")
-    if not records:
+    if not records and not request.shard:
         raise BenchmarkError("No cell of the suite could be run.")
     return SOME_RUN_FAILED if any(record["status"] == "failed" for record in records) else 0
 

@@ -84,7 +84,9 @@ def _size(job: Job, classes: int, planner: Planner) -> tuple[float, float]:
             f"{job.backbone}'s operations depend on the graph, so only image models are sized."
         )
     backbone = create_backbone(job.backbone, "random")
-    _, settings, options, _ = planner.resolve(job, "image", backbone.image_size, {})
+    settings, options, _ = planner.resolve(
+        job, planner.recipe(job, "image"), "image", backbone.image_size, {}
+    )
     task = Task("multiclass", tuple(map(str, range(classes))))
     model = Model.build(METHODS[job.method], options, backbone, task, settings, LabelScale())
     if any(tensor.numel() == 0 for tensor in model.tensors().values()):

@@ -28,19 +28,25 @@ def preview(request: Request) -> Grid:
     jobs = suite_jobs(select(request.suite, request), request) if request.suite else grid_jobs(request)
     if any(job.dataset is None for job in jobs):
         raise BenchmarkError("--dry-run needs --dataset or --suite.")
-    planner, clock = Planner(request, jobs, device), Stopwatch(device)
+    planner, clock = Planner(request, jobs, device, trains=False), Stopwatch(device)
     missing: dict[str, int] = {}
     rows, total = [], 0.0
     for job in jobs:
-        entry, seeds = planner.try_entry(job), request.seeds
-        if isinstance(entry, Entry):
-            seeds = [seed for seed in seeds if not finished_record(request.out, entry.describe(seed))]
-            state = "unsupported" if entry.why_unsupported else "to run" if seeds else "done"
+        entries, seeds = planner.try_entries(job), job.seeds
+        if isinstance(entries, list):
+            seeds = [
+                seed
+                for entry in entries
+                for seed in entry.seeds
+                if not finished_record(request.out, entry.describe(seed))
+            ]
+            state = "unsupported" if entries and entries[0].why_unsupported else "to run" if seeds else "done"
         else:
-            state = f"see {missing.setdefault(str(entry), len(missing) + 1)}"
-            entry = planner.try_entry(replace(job, weights="random"))  # as slow as the missing ones
-        timed = isinstance(entry, Entry) and seeds and not entry.why_unsupported
-        seconds = clock.estimate(entry) * len(seeds) if isinstance(entry, Entry) and timed else None
+            state = f"see {missing.setdefault(str(entries), len(missing) + 1)}"
+            entries = planner.try_entries(replace(job, weights="random"))  # as slow as the missing ones
+        seconds = None
+        if isinstance(entries, list) and seeds and not entries[0].why_unsupported:
+            seconds = clock.estimate(entries[0]) * (len(seeds) + (request.tune or 0) * len(entries))
         total += seconds or 0
         rows.append(
             [f"{job} {describe(job.values)}".strip(), " ".join(map(str, seeds)), state, _duration(seconds)]
@@ -77,9 +83,10 @@ class Stopwatch:
         epochs = bench.settings.epochs
         scored = len(split.train) + len(split.val) + len(split.test)
         if not encodes_once:
-            scored = epochs * len(split.val) + len(split.test) * (
-                epochs if entry.recipe.scores_every_epoch else 1
-            )
+            tests = -(-epochs // bench.settings.test_every) if entry.recipe.scores_every_epoch else 1
+            scored = epochs * len(split.val) + tests * len(split.test)
+        if bench.dataset.inputs.is_one_batch:  # a pass costs the same for any number of samples
+            return epochs * training + (3 if encodes_once else epochs) * scoring
         return epochs * len(split.train) * training + scored * scoring
 
     def _time(self, entry: Entry, samples: int) -> tuple[float, float, bool]:
@@ -91,10 +98,13 @@ class Stopwatch:
             steps, part = SingleSteps(training), training.train
             for _ in range(2):
                 started = time.perf_counter()
+                training.begin_epoch(1)
                 float(steps.epoch(1, lambda done: None)[0])
                 trained = time.perf_counter()
                 training.model.set_training(False)
                 part.apply(training.model.method).cpu()
+        if part.inputs.is_one_batch:
+            return trained - started, time.perf_counter() - trained, training.on_features
         step_size = entry.bench.settings.batch_size if training.on_features else 1
         per_sample = (trained - started) / max(len(part), step_size)
         return per_sample, (time.perf_counter() - trained) / len(part), training.on_features

@@ -3,11 +3,13 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from graphprompt_bench.benchmark.core.data import DataOptions
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, unknown_name
 from graphprompt_bench.benchmark.core.options import TypedOptions
 from graphprompt_bench.benchmark.core.registry import canonical
 
 Assignments = Mapping[str, Any] | Iterable[str] | None
+FOR_PRETRAINING = "pretrain."
 
 
 def parse_assignments(assignments: Assignments) -> dict[str, Any]:
@@ -43,3 +45,13 @@ def distribute(values: dict[str, Any], owners: Mapping[str, type[TypedOptions]])
         for owner in takers:
             shares[owner][field] = values[key]
     return shares
+
+
+def for_inputs(values: dict[str, Any]) -> dict[str, Any]:
+    """Those that shape a run's data or its weights."""
+    bare = {key.removeprefix("data."): value for key, value in values.items()}
+    return {
+        key: own
+        for key, own in bare.items()
+        if key in DataOptions.model_fields or key.startswith(FOR_PRETRAINING)
+    }

@@ -1,6 +1,7 @@
-"""Applying a saved run to new molecules or images."""
+"""Applying a saved run to new molecules, images or graphs."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,23 @@ import torch
 from graphprompt_bench.benchmark.core.console import say
 from graphprompt_bench.benchmark.core.data import DataOptions, DataRequest, Task, Unlabelled
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
+from graphprompt_bench.benchmark.core.graphs import Network
 from graphprompt_bench.benchmark.core.storage import data_folder
 from graphprompt_bench.benchmark.overrides import Assignments, parse_assignments
 from graphprompt_bench.benchmark.plugins import load_plugins
-from graphprompt_bench.benchmark.reporting.records import prompt_path, read_record, read_records, run_name
+from graphprompt_bench.benchmark.reporting.records import (
+    Record,
+    prompt_path,
+    read_record,
+    read_records,
+    run_name,
+)
 from graphprompt_bench.benchmark.saved_runs import load_model
 from graphprompt_bench.benchmark.training.machine import choose_device
+from graphprompt_bench.benchmark.training.model import Model
 from graphprompt_bench.benchmark.training.parts import Part
+from graphprompt_bench.datasets.graphs.egos import EgoGraphs
+from graphprompt_bench.datasets.graphs.shaping import shape
 from graphprompt_bench.datasets.sources import is_registered, load_dataset, read_unlabelled
 
 
@@ -38,24 +49,59 @@ def predict(
     A dataset's name as `inputs` stands for its test part.
     """
     load_plugins([plugin] if isinstance(plugin, str | Path) else plugin)
-    options = DataOptions.parse(parse_assignments(set))
-    model = load_model(_find_saved(Path(run)), weights, choose_device(device), offline)
+    root = data_folder(data_root)
+    model, trained_on = load_model(_find_saved(Path(run)), weights, choose_device(device), offline, root)
     backbone = model.method.backbone
-    if is_registered(inputs):
-        dataset = load_dataset(inputs, DataRequest(data_folder(data_root), offline, options))
-        if dataset.inputs.modality != backbone.modality:
-            raise BenchmarkError(f"The run reads {backbone.modality} inputs, which {inputs} does not have.")
-        samples = dataset.split.test
-        source = Unlabelled(dataset.inputs, "sample", [*map(str, samples)], np.arange(len(samples)))
-    else:
-        source = read_unlabelled(inputs, backbone.modality, options)
-        samples = np.arange(len(source.inputs))
+    values = _shaping_of(trained_on) if backbone.modality == "graph" else {}
+    request = DataRequest(root, offline, DataOptions.parse(values | parse_assignments(set)))
+    source, samples = _samples(inputs, request, model, trained_on)
     outputs = model.scale.undo(model.outputs(Part(source.inputs, samples, backbone, model.settings)))
     table = pd.DataFrame(_columns(model.method.task, outputs), index=source.rows).reindex(
         range(len(source.ids))
     )
     table.insert(0, source.id_name, source.ids, allow_duplicates=True)
     return table
+
+
+def _shaping_of(trained_on: Record) -> dict[str, Any]:
+    """The run's data options, and those that its protocol added."""
+    typed = {key: value for key, value in trained_on["options"].items() if key in DataOptions.model_fields}
+    return typed | {"ego_hops": trained_on["notes"].get("ego_hops")}
+
+
+def _samples(
+    path: str | Path, request: DataRequest, model: Model, trained_on: Record
+) -> tuple[Unlabelled, np.ndarray]:
+    backbone, level, options = model.method.backbone, model.method.task.level, request.options
+    # Held-out pairs and singular directions both belong to one dataset.
+    is_bound = backbone.modality == "graph" and (level == "link" or options.feature_width)
+    if is_registered(path) or is_bound:
+        dataset = shape(load_dataset(path, request), options)
+        if is_bound and dataset.digest != trained_on["digest"]:
+            raise BenchmarkError(
+                "A run on links, or with feature_width, can predict only on its own dataset."
+            )
+        samples = dataset.split.test
+        names = dataset.inputs.targets[samples] if isinstance(dataset.inputs, Network) else samples[:, None]
+        ids = [" ".join(map(str, row)) for row in names]
+        source = Unlabelled(dataset.inputs, "sample", ids, np.arange(len(ids)), dataset.notes.get("features"))
+    else:
+        source = read_unlabelled(path, backbone.modality, options)
+        samples = np.arange(len(source.inputs))
+        if options.ego_hops and isinstance(source.inputs, Network):
+            source = replace(source, inputs=EgoGraphs(source.inputs, options.ego_hops))
+    inputs = source.inputs
+    if inputs.modality != backbone.modality:
+        raise BenchmarkError(f"The run reads {backbone.modality} inputs, which {path} does not have.")
+    if isinstance(inputs, Network) == (level == "graph"):
+        raise BenchmarkError(f"The run predicts for each {level}, and {path} holds another kind of sample.")
+    expected = trained_on.get("notes", {}).get("features")
+    if inputs.feature_width != backbone.feature_width or source.features != expected:
+        raise BenchmarkError(
+            f"The run reads {backbone.feature_width} features, {expected}. "
+            f"{path} has {inputs.feature_width}, {source.features}."
+        )
+    return source, samples
 
 
 def _columns(task: Task, outputs: np.ndarray) -> dict[str, Any]:

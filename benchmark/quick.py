@@ -10,11 +10,9 @@ import torch
 from graphprompt_bench.benchmark.core.data import Dataset, Modality
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.registry import BACKBONES
-from graphprompt_bench.benchmark.core.storage import cache_folder, value_digest
 from graphprompt_bench.benchmark.core.weights import Weights
-from graphprompt_bench.benchmark.pretraining import train_weights
+from graphprompt_bench.benchmark.pretraining import Pretraining
 from graphprompt_bench.benchmark.request import Request
-from graphprompt_bench.benchmark.training.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -57,14 +55,8 @@ def quick_settings(backbone: str, weights: Weights) -> dict[str, Any]:
 def stand_in(name: str, dataset: Dataset, device: torch.device) -> Path:
     """Weights for when the released ones cannot be had, trained once, on the training part alone."""
     quick = quick_run_for(name)
-    key = value_digest(
-        [dataset.digest, dataset.split.digest, quick.stand_in_objective, quick.stand_in_settings]
-    )
-    path = cache_folder() / "stand-ins" / f"{name}-{key[:12]}.safetensors"
-    if not path.exists():
-        settings, label = Settings.parse(quick.stand_in_settings), f"stand-in trained on {dataset.name}"
-        train_weights(name, quick.stand_in_objective, dataset, settings, 0, device, path, label=label)
-    return path
+    plan = Pretraining.of(name, quick.stand_in_objective, dataset, quick.stand_in_settings)
+    return plan.cached(device, f"stand-in trained on {dataset.name}")
 
 
 def full_dataset_arguments(request: Request) -> str:

@@ -1,15 +1,15 @@
 """What a user asks to be run, from the command line, from YAML or from Python."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
-from graphprompt_bench.benchmark.core.data import DataOptions
 from graphprompt_bench.benchmark.core.options import TypedOptions, read_yaml
 from graphprompt_bench.benchmark.core.registry import canonical
 from graphprompt_bench.benchmark.core.storage import DEFAULT_OUT
-from graphprompt_bench.benchmark.overrides import parse_assignments
+from graphprompt_bench.benchmark.overrides import FOR_PRETRAINING, for_inputs, parse_assignments
 from graphprompt_bench.benchmark.suites import Suite
 
 
@@ -30,6 +30,20 @@ class Request(TypedOptions):
     device: str = "auto"
     out: Path = DEFAULT_OUT
     offline: bool = False
+    tune: PositiveInt | None = None
+    shard: str | None = None
+    workers: PositiveInt | None = None
+    ray_address: str | None = None
+    gpus_per_run: float | None = Field(default=None, gt=0, le=1)
+    cpus_per_run: PositiveInt | None = None
+
+    @field_validator("shard")
+    @classmethod
+    def _index_of_count(cls, shard: str) -> str:
+        found = re.fullmatch(r"(\d+)/([1-9]\d*)", shard)
+        if not found or int(found[1]) > int(found[2]):
+            raise ValueError("it must read I/N, such as 3/8, with I at most N")
+        return shard
 
     @field_validator("method", "backbone", "dataset", "seeds", "plugin", mode="before")
     @classmethod
@@ -54,7 +68,9 @@ class Request(TypedOptions):
         overrides: dict[str, Any] = {}
         if reference := sources[1].pop("suite", sources[0].pop("suite", None)):
             suite = values["suite"] = Suite.load(reference)
-            sources.insert(0, _stated(suite.model_dump(include={"protocol", "shots", "seeds", "set"})))
+            sources.insert(
+                0, _stated(suite.model_dump(include={"protocol", "shots", "seeds", "tune", "set"}))
+            )
         for stated in sources:
             overrides |= parse_assignments(stated.pop("set", None))
             overrides |= parse_assignments(
@@ -63,11 +79,22 @@ class Request(TypedOptions):
             values |= {key: stated[key] for key in stated if key in cls.model_fields}
         return cls.parse(values | {"overrides": overrides})
 
-    def typed_arguments(self, dataset: str | Path | None, weights: str | Path | None) -> dict[str, Any]:
-        """What repeating a run needs that its configuration does not hold: where its inputs were."""
-        data = {key: value for key, value in self.overrides.items() if key in DataOptions.model_fields}
+    @property
+    def run_values(self) -> dict[str, Any]:
+        return {key: value for key, value in self.overrides.items() if not key.startswith(FOR_PRETRAINING)}
+
+    @property
+    def pretraining_values(self) -> dict[str, Any]:
+        own = self.overrides.keys() - self.run_values.keys()
+        return {key.removeprefix(FOR_PRETRAINING): self.overrides[key] for key in sorted(own)}
+
+    def typed_arguments(
+        self, dataset: str | Path | None, weights: str | Path | None, column_values: dict[str, Any]
+    ) -> dict[str, Any]:
+        """What repeating a run needs that its configuration does not hold: how its inputs were had."""
         places = {"dataset": dataset and str(dataset), "weights": weights and str(weights)}
-        return {**places, "plugin": [*map(str, self.plugin)], "data_options": data}
+        values = for_inputs(self.overrides | column_values)
+        return {**places, "plugin": [*map(str, self.plugin)], "data_options": values}
 
 
 def _stated(source: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -9,13 +10,14 @@ from graphprompt_bench.benchmark.counting import write_counts
 from graphprompt_bench.benchmark.overrides import Assignments
 from graphprompt_bench.benchmark.reporting.records import flatten
 from graphprompt_bench.benchmark.request import Request
-from graphprompt_bench.benchmark.sweep import sweep
+from graphprompt_bench.benchmark.sweeps.sweep import sweep
+from graphprompt_bench.datasets.sources import register_objects
 
 
 def run(
     method: str | Sequence[str] | None = None,
     backbone: str | Sequence[str] | None = None,
-    dataset: str | Path | Sequence[str | Path] | None = None,
+    dataset: Any = None,
     *,
     suite: str | Path | None = None,
     weights: str | Path | None = None,
@@ -30,13 +32,21 @@ def run(
     device: str | None = None,
     out: str | Path | None = None,
     offline: bool | None = None,
+    tune: int | None = None,
+    shard: str | None = None,
+    workers: int | None = None,
+    ray_address: str | None = None,
+    gpus_per_run: float | None = None,
+    cpus_per_run: int | None = None,
 ) -> pd.DataFrame:
     """Runs each method on each backbone, dataset and seed, and returns the rows of `runs.csv` for them.
 
     The arguments are the command line's options. Bad input raises `BenchmarkError`. A run that fails has
     `status` "failed" and its cause under `error`.
+
+    `dataset` may also be a PyG dataset, a list of `Data` or one `Data`, or a dictionary of those by name.
     """
-    given = dict(locals())
+    given = dict(locals()) | {"dataset": register_objects(dataset)}
     request = Request.merge(given.pop("config"), given)
     if request.suite and request.suite.kind != "scores":
         counted = write_counts(request, request.suite)[0]

@@ -9,29 +9,38 @@ from graphprompt_bench.benchmark.core.data import Task
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.loading import create_backbone
 from graphprompt_bench.benchmark.core.registry import BACKBONES, METHODS
-from graphprompt_bench.benchmark.core.weights import read_tensors, write_tensors
+from graphprompt_bench.benchmark.core.weights import read_tensors, tensor_bytes
 from graphprompt_bench.benchmark.reporting.records import Record
 from graphprompt_bench.benchmark.training.machine import seeded
 from graphprompt_bench.benchmark.training.model import LabelScale, Model
 from graphprompt_bench.benchmark.training.settings import Settings
 
 
-def save_model(path: Path, model: Model, record: Record) -> None:
-    weights = model.method.backbone.weights
-    known = BACKBONES[record["backbone"]].released.get(weights.name)
-    is_own_file = isinstance(weights.source, Path) and (known is None or known.source != weights.source)
+def model_bytes(model: Model, record: Record) -> bytes:
+    weights, data = model.method.backbone.weights, record["dataset"]
     header = {
         **{key: record[key] for key in ("method", "options", "backbone", "weights", "settings")},
-        "weights_file": str(weights.source) if is_own_file else None,
+        "weights_file": str(weights.source) if weights.is_own_file else None,
         "modality": weights.modality,
+        "feature_width": weights.feature_width,
+        "data": {
+            "digest": data["digest"],
+            "notes": data["notes"],
+            "options": record["typed"]["data_options"],
+        },
         "task": asdict(model.method.task),
         "label_scale": asdict(model.scale),
     }
-    write_tensors(path, model.snapshot(), header)
+    return tensor_bytes(model.snapshot(), header)
 
 
-def load_model(path: Path, weights: str | Path | None, device: torch.device, offline: bool) -> Model:
-    """`weights` says where the run's backbone weights are now. They must be the very same file."""
+def load_model(
+    path: Path, weights: str | Path | None, device: torch.device, offline: bool, data_root: Path
+) -> tuple[Model, Record]:
+    """The model, and what is known of its data.
+
+    `weights` says where the run's backbone weights are now. They must be the very same file.
+    """
     state, header = read_tensors(path)
     if "method" not in header:
         raise BenchmarkError(f"{path} is not a saved run. Those are in the prompts folder of --out.")
@@ -45,7 +54,12 @@ def load_model(path: Path, weights: str | Path | None, device: torch.device, off
             f"The run's weights are no longer at {stored}. Pass their new place with --weights."
         )
     backbone = create_backbone(
-        name, weights or expected["name"], modality=header["modality"], offline=offline
+        name,
+        weights or expected["name"],
+        modality=header["modality"],
+        feature_width=header.get("feature_width"),
+        offline=offline,
+        search=data_root / "checkpoints",
     )
     if backbone.weights.digest != expected["digest"]:
         raise BenchmarkError(
@@ -54,7 +68,7 @@ def load_model(path: Path, weights: str | Path | None, device: torch.device, off
 
     settings, kind = Settings.parse(header["settings"]), METHODS[header["method"]]
     task, scale = (
-        Task(header["task"]["kind"], tuple(header["task"]["names"])),
+        Task(header["task"]["kind"], tuple(header["task"]["names"]), header["task"].get("level", "graph")),
         LabelScale(**header["label_scale"]),
     )
     with seeded(0, device):
@@ -65,4 +79,4 @@ def load_model(path: Path, weights: str | Path | None, device: torch.device, off
         model.restore(state)
     except ValueError as error:
         raise BenchmarkError(f"{path} does not fit today's {header['method']}: {error}.") from error
-    return model
+    return model, header.get("data", {})

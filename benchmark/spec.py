@@ -1,11 +1,9 @@
 """Everything that decides a run's result."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import PackageNotFoundError, version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,13 +12,18 @@ from graphprompt_bench.benchmark.core.backbone import Backbone
 from graphprompt_bench.benchmark.core.data import Dataset, scorable
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.method import Method
+from graphprompt_bench.benchmark.core.options import LogRange
 from graphprompt_bench.benchmark.core.registry import BACKBONES, METHODS
-from graphprompt_bench.benchmark.core.storage import file_digest, value_digest
+from graphprompt_bench.benchmark.core.storage import value_digest
 from graphprompt_bench.benchmark.core.weights import Weights
 from graphprompt_bench.benchmark.protocols import Recipe
 from graphprompt_bench.benchmark.reporting.records import Record
-from graphprompt_bench.benchmark.training.parts import Encoding
+from graphprompt_bench.benchmark.source_code import source_digest
+from graphprompt_bench.benchmark.training.metrics import best_constant_score
+from graphprompt_bench.benchmark.training.parts import Encodings
 from graphprompt_bench.benchmark.training.settings import Settings
+
+HEAD_RATES = LogRange(1e-4, 1e-1)  # searched for every method
 
 
 @dataclass
@@ -35,8 +38,10 @@ class Bench:
     settings: Settings
     protocol: str
     shots: int | None
+    shot_rule: str | None = None
+    draws: str | None = None  # what the splits have in common, where each seed has its own
     # Each part's frozen features, once some run has needed them.
-    encoded: dict[str, Encoding] = field(default_factory=dict)
+    encoded: dict[str, Encodings] = field(default_factory=dict)
 
     def fresh_backbone(self) -> Backbone:
         """Each run loads its own, so that nothing a method does can reach the next run."""
@@ -64,7 +69,9 @@ class Bench:
         }
         return {
             "backbone": self.backbone_name,
-            "weights": {key: getattr(weights, key) for key in ("name", "digest", "data", "objective")}
+            "weights": {
+                key: getattr(weights, key) for key in ("name", "digest", "data", "objective", "recipe")
+            }
             | {"released": weights.name in BACKBONES[self.backbone_name].released},
             "dataset": {
                 "name": dataset.name,
@@ -73,7 +80,11 @@ class Bench:
                 "split": dataset.split.rule,
                 "split_digest": dataset.split.digest,
                 **{f"n_{name}": len(part) for name, part in parts.items()},
+                "shot_rule": self.shot_rule,
+                "draws": self.draws,
                 "task": dataset.task.kind,
+                "level": "node" if "ego_hops" in dataset.notes else dataset.task.level,
+                "majority": best_constant_score(dataset.task, dataset.labels[parts["test"]]),
                 "outputs": dataset.task.outputs,
                 "unscored_tasks": unscored,
                 "notes": dataset.notes,
@@ -87,29 +98,56 @@ class Bench:
 
 @dataclass
 class Entry:
-    """A method on a bench: one cell of a table, which is run once for each seed."""
+    """A method on a bench, and the seeds to run it with."""
 
     bench: Bench
     method_name: str
+    method: type[Method]
     options: Any
     auxiliary: list[Dataset]
     recipe: Recipe
     stated_settings: list[str]  # those that overrule the recipe's
     typed: dict[str, Any]
+    seeds: list[int]
+    trials: int | None = None  # the budget of `--tune`
+    stated_options: frozenset[str] = frozenset()
+    chosen: dict[str, Any] = field(default_factory=dict)  # by tuning: options, and the head's `lr`
+    is_trial: bool = False  # if so, the test part is left alone
 
     @property
-    def method(self) -> type[Method]:
-        return METHODS[self.method_name]
+    def search_space(self) -> dict[str, LogRange | list[Any]]:
+        """What the user has stated stays as it is."""
+        space, stated = (
+            {"lr": HEAD_RATES} | self.method.search_space,
+            {*self.stated_options, *self.stated_settings},
+        )
+        return {key: span for key, span in space.items() if key not in stated}
+
+    @property
+    def settings(self) -> Settings:
+        return self.bench.settings.model_copy(update={"lr": self.chosen.get("lr", self.bench.settings.lr)})
+
+    @property
+    def tuned_options(self) -> Any:
+        chosen = {key: value for key, value in self.chosen.items() if key != "lr"}
+        return self.options.parse(self.options.model_dump() | chosen) if chosen else self.options
 
     @property
     def why_unsupported(self) -> str | None:
-        dataset, backbone = self.bench.dataset, self.bench.backbone_name
-        if reason := missing_site(self.method_name, backbone):
+        name, method, bench = self.method_name, self.method, self.bench
+        task = bench.dataset.task
+        if reason := missing_site(name, bench.backbone_name):
             return reason
-        if dataset.task.kind not in self.method.tasks:
-            return f"{self.method_name} cannot do {dataset.task.kind}, the task of {dataset.name}."
+        if task.kind not in method.tasks:
+            return f"{name} cannot do {task.kind}, the task of {bench.dataset.name}."
+        if task.level not in method.levels:
+            advice = " Try --set ego_hops=2." * (task.level == "node")
+            return f"{name} cannot do {task.level} tasks within one large graph.{advice}"
+        if method.needs_objective not in (None, bench.weights.objective):
+            return f"{name} needs its own pre-training: --weights pretrain:{method.needs_objective}."
         if self.recipe.source is None:
-            return f"The {self.bench.protocol} protocol has no recipe for {self.method_name} on {backbone}."
+            case = f"{name} on {bench.backbone_name}" + " for links" * (task.level == "link")
+            return f"The {bench.protocol} protocol has no recipe for {case}."
         return None
 
     @cached_property
@@ -120,58 +158,45 @@ class Entry:
         }
 
     def describe(self, seed: int) -> Record:
-        """The start of a run's record, with an id that changes whenever its result could."""
+        """The start of a run's record, with an id that changes whenever its result could.
+
+        What tuning chooses follows from the rest, so a tuned run's id is known before its trials.
+        """
         options = self.options.model_dump(mode="json")
         defaults = self.method.parse_options(self.bench.weights.modality, self.recipe.options).model_dump(
             mode="json"
         )
+        has_val = len(self.bench.dataset.split.val) > 0
         record = {
             "method": self.method_name,
-            "options": options,
+            "options": self.tuned_options.model_dump(mode="json"),
             "changed_options": [key for key in options if options[key] != defaults[key]],
             "auxiliary": [[dataset.digest, dataset.split.digest] for dataset in self.auxiliary],
             **self.bench.description,
             "stated_settings": {key: getattr(self.bench.settings, key) for key in self.stated_settings},
             "recipe": self.recipe.source,
-            "reports": self.recipe.reports,
+            "reports": "last" if self.recipe.reports == "validation" and not has_val else self.recipe.reports,
             "typed": self.typed,
             "seed": seed,
             "code": self._code,
         }
         identity = [
-            record[key] for key in ("method", "options", "auxiliary", "backbone", "protocol", "shots")
+            record[key] for key in ("method", "auxiliary", "backbone", "protocol", "shots", "reports")
         ]
-        identity += [record["settings"], seed, record["weights"]["digest"], self._code["digest"]]
-        identity += [record["dataset"][key] for key in ("origin", "digest", "split_digest", "task")]
+        identity += [options, record["settings"], seed, record["weights"]["digest"], self._code["digest"]]
+        identity += [record["dataset"][key] for key in ("origin", "digest", "split_digest", "draws", "task")]
+        if self.is_trial:
+            record["trial"] = self.chosen
+            identity += ["trial", self.chosen]
+        elif self.trials:
+            record["tuning"] = {"trials": self.trials, "space": self.search_space, "chosen": self.chosen}
+            identity += [self.trials, self.search_space]
         return {"id": value_digest(identity)[:16], **record}
 
 
 def missing_site(method: str, backbone: str) -> str | None:
     missing = " and ".join(METHODS[method].missing_sites(BACKBONES[backbone]))
     return f"{method} needs the {missing} site, which {backbone} does not have." if missing else None
-
-
-def source_digest(*classes: type) -> str:
-    """A hash of the code that defines the classes and their bases, short of the shared interfaces."""
-    sources = []
-    for base in (base for kind in classes for base in kind.__mro__):
-        if not base.__module__.startswith(("graphprompt_bench.benchmark.", "torch.", "abc", "builtins")):
-            sources.append(_source_of(base))
-    return value_digest(sources)[:16]
-
-
-def _source_of(kind: type) -> Any:
-    path = Path(getattr(inspect.getmodule(kind), "__file__", None) or "")
-    if path.is_file():
-        return file_digest(path)
-    # A notebook has no file, so the compiled methods stand in for it.
-    return [_fingerprint(member.__code__) for member in vars(kind).values() if inspect.isfunction(member)]
-
-
-def _fingerprint(value: Any) -> Any:
-    if inspect.iscode(value):
-        return [value.co_code.hex(), value.co_names, [*map(_fingerprint, value.co_consts)]]
-    return sorted(map(repr, value)) if isinstance(value, frozenset) else repr(value)
 
 
 def _version() -> str:

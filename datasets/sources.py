@@ -1,12 +1,28 @@
 """From what a user typed after `--dataset` to a dataset."""
 
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
-from graphprompt_bench.benchmark.core.data import DataOptions, DataRequest, Dataset, Modality, Unlabelled
+import numpy as np
+
+from graphprompt_bench.benchmark.core.data import (
+    DataOptions,
+    DataRequest,
+    Dataset,
+    Modality,
+    Split,
+    Task,
+    Unlabelled,
+)
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, unknown_name
+from graphprompt_bench.benchmark.core.graphs import Network, PackedGraphs
 from graphprompt_bench.benchmark.core.registry import DATASETS
+from graphprompt_bench.benchmark.core.storage import file_digest, value_digest
+from graphprompt_bench.datasets.cache import arrays_digest
 from graphprompt_bench.datasets.graphs.paths import graph_files, load_graphs, read_graphs
+from graphprompt_bench.datasets.graphs.pyg import from_pyg
 from graphprompt_bench.datasets.graphs.tu import load_tu
 from graphprompt_bench.datasets.images.folders import load_folder, read_images
 from graphprompt_bench.datasets.molecules.loading import load_table, read_molecules
@@ -42,6 +58,44 @@ def read_unlabelled(source: str | Path, modality: Modality, options: DataOptions
     if modality == "molecule" and path.is_dir():
         raise BenchmarkError(f"{path} is a folder, and this backbone reads a table of molecules.")
     return read_images(path) if modality == "image" else read_molecules(path, options)
+
+
+def load_for_pretraining(
+    source: str | Path, request: DataRequest, usual: Modality, labelled: bool
+) -> Dataset:
+    """A file that is read without labels has all its samples in the training part."""
+    if labelled or is_registered(source):
+        return load_dataset(source, request)
+    path = _existing(source)
+    files = graph_files(path)
+    inputs = read_unlabelled(path, "graph" if files else usual, request.options).inputs
+    samples, name = np.arange(len(inputs)), files.title if files else path.name
+    if isinstance(inputs, Network | PackedGraphs):
+        digest = arrays_digest(*(array for array in vars(inputs).values() if isinstance(array, np.ndarray)))
+    else:
+        digest = value_digest(
+            [file_digest(file) for file in sorted([path, *path.rglob("*")]) if file.is_file()]
+        )
+    split = Split("none", samples, samples[:0], samples[:0])
+    return Dataset(name, Task("multilabel", ()), inputs, np.zeros((len(samples), 0)), split, digest)
+
+
+def register_objects(given: Any) -> Any:
+    """Registers any PyG objects, and puts their names in their place."""
+    if given is None or isinstance(given, str | Path):
+        return given
+    if isinstance(given, Mapping):
+        for name, data in given.items():
+            DATASETS.names()  # built-ins first, so that their names cannot be taken
+            DATASETS.register(name)(partial(_from_object, data, name))
+        return list(given)
+    if isinstance(given, list | tuple) and not any(hasattr(item, "edge_index") for item in given):
+        return given
+    return register_objects({f"pyg_{getattr(given, 'name', 'data')}": given})
+
+
+def _from_object(data: Any, name: str, request: DataRequest) -> Dataset:
+    return from_pyg(data, name, request.options)
 
 
 def _existing(source: str | Path) -> Path:

@@ -1,11 +1,8 @@
 """Seeded ways to divide samples. None of them depends on the training seed."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from graphprompt_bench.benchmark.core.data import Dataset, Split
-from graphprompt_bench.benchmark.core.errors import BenchmarkError
+from graphprompt_bench.benchmark.core.data import Split
 
 
 def hold_out(
@@ -33,26 +30,3 @@ def random_split(classes: np.ndarray, seed: int) -> Split:
     rest, test = hold_out(np.arange(len(classes)), classes, tenth, seed)
     train, val = hold_out(rest, classes[rest], tenth, seed)
     return Split("random", train, val, test)
-
-
-def few_shot(dataset: Dataset, shots: int, seed: int) -> Dataset:
-    """Keeps `shots` samples a class for training and as many for validation. The test part is unchanged.
-
-    With binary targets, each target's positives and its negatives count as classes.
-    """
-    if dataset.task.kind == "regression":
-        raise BenchmarkError(f"--shots counts samples per class, and {dataset.name} is a regression task.")
-
-    def draw(part: np.ndarray) -> np.ndarray:
-        shuffled = np.random.RandomState(seed).permutation(part)
-        labels = dataset.labels[shuffled].reshape(len(part), -1)
-        chosen = [
-            shuffled[column == value][:shots]
-            for column in labels.T
-            for value in np.unique(column[~np.isnan(column)])
-        ]
-        return np.unique(np.concatenate(chosen))
-
-    split = dataset.split
-    rule = f"{split.rule}, {shots} per class"
-    return replace(dataset, split=Split(rule, draw(split.train), draw(split.val), split.test))

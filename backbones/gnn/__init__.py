@@ -1,1 +1,1 @@
-"""The molecular and protein encoders of Hu et al. (2020)."""
+"""Graph encoders: Hu et al.'s for molecules and proteins, and others for plain node features."""

@@ -7,14 +7,15 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from graphprompt_bench.backbones.folding import linear_with_norm
-from graphprompt_bench.backbones.gnn.topology import Topology, Weighting
+from graphprompt_bench.backbones.gnn.encoder import Convolution
+from graphprompt_bench.backbones.gnn.layer import SparseLayer
+from graphprompt_bench.backbones.gnn.topology import Weighting
 from graphprompt_bench.benchmark.core.data import Modality
 from graphprompt_bench.benchmark.core.heads import BatchNorm
 from graphprompt_bench.benchmark.core.sparse import add_product
 
 BOND_TYPES, BOND_DIRECTIONS, SELF_LOOP_BOND = 6, 3, 4
 RELATIONS, SELF_LOOP_RELATION = 9, 7
-Heard = tuple[Tensor, Tensor] | None  # which nodes hear which virtual nodes, and the latter's features
 
 
 def embedding(rows: int, width: int) -> nn.Embedding:
@@ -32,10 +33,8 @@ def edge_features(modality: Modality, edge_attr: Tensor, node_count: int) -> Ten
     return (columns == types) | (columns == directions + BOND_TYPES)
 
 
-class Convolution(nn.Module):
-    """A layer in three steps. The last two act on each node alone, and pooling commutes with the last."""
-
-    weighting: ClassVar[Weighting] = "sum"
+class BondConvolution(Convolution):
+    """A layer with its own embedding of the edges' attributes."""
 
     def __init__(self, modality: Modality, edge_width: int) -> None:
         super().__init__()
@@ -51,18 +50,8 @@ class Convolution(nn.Module):
             return torch.cat([self.edge_encoder.weight.T, self.edge_encoder.bias[None]])
         return torch.cat([self.edge_embedding1.weight, self.edge_embedding2.weight])
 
-    def mix(self, nodes: Tensor, topology: Topology, heard: Heard) -> Tensor:
-        """Gathers messages. A virtual node weighs as much as a self-loop, and changes no degree."""
-        raise NotImplementedError
 
-    def transform(self, mixed: Tensor) -> Tensor:
-        return mixed
-
-    def finish(self, mixed: Tensor, norm: Any) -> Tensor:
-        return mixed if norm is None else norm(mixed)
-
-
-class GINConv(Convolution):
+class GINConv(BondConvolution):
     def __init__(self, modality: Modality, width: int) -> None:
         super().__init__(modality, width)
         hidden: list[nn.Module] = [nn.Linear(width, 2 * width)]
@@ -70,7 +59,8 @@ class GINConv(Convolution):
             hidden = [nn.Linear(2 * width, 2 * width), BatchNorm(2 * width)]
         self.mlp: Any = nn.Sequential(*hidden, nn.ReLU(), nn.Linear(2 * width, width))
 
-    def mix(self, nodes: Tensor, topology: Topology, heard: Heard) -> Tensor:
+    def mix(self, nodes: Tensor, layer: SparseLayer) -> Tensor:
+        topology, heard = layer.topology, layer.additions(by_degree=False)
         total, bonds = topology.adjacency @ nodes, (topology.edge_totals, self.edge_table())
         if self.modality == "protein":
             return torch.cat(
@@ -89,28 +79,29 @@ class GINConv(Convolution):
         return linear_with_norm(mixed, self.mlp[-1], norm)
 
 
-class GCNConv(Convolution):
+class GCNConv(BondConvolution):
     weighting: ClassVar[Weighting] = "symmetric"
 
     def __init__(self, modality: Modality, width: int) -> None:
         super().__init__(modality, width)
         self.linear = nn.Linear(width, width)
 
-    def mix(self, nodes: Tensor, topology: Topology, heard: Heard) -> Tensor:
+    def mix(self, nodes: Tensor, layer: SparseLayer) -> Tensor:
+        topology, heard = layer.topology, layer.additions(by_degree=True)
         total = torch.addmm(topology.adjacency @ self.linear(nodes), topology.edge_totals, self.edge_table())
-        if heard is None:
-            return total
-        return torch.addmm(total, heard[0] / topology.degrees, F.linear(heard[1], self.linear.weight))
+        return (
+            total if heard is None else torch.addmm(total, heard[0], F.linear(heard[1], self.linear.weight))
+        )
 
 
 class SAGEConv(GCNConv):
     weighting: ClassVar[Weighting] = "mean"
 
-    def mix(self, nodes: Tensor, topology: Topology, heard: Heard) -> Tensor:
-        return F.normalize(super().mix(nodes, topology, heard), dim=1)
+    def mix(self, nodes: Tensor, layer: SparseLayer) -> Tensor:
+        return F.normalize(super().mix(nodes, layer), dim=1)
 
 
-class GATConv(Convolution):
+class GATConv(BondConvolution):
     heads = 2
 
     def __init__(self, modality: Modality, width: int) -> None:
@@ -119,18 +110,20 @@ class GATConv(Convolution):
         self.att = nn.Parameter(nn.init.xavier_uniform_(torch.empty(self.heads, 2 * width))[None])
         self.bias = nn.Parameter(torch.zeros(width))
 
-    def mix(self, nodes: Tensor, topology: Topology, heard: Heard) -> Tensor:
-        from torch_geometric.utils import softmax
-
-        senders, receivers, edges = topology.senders, topology.receivers, topology.edge_features
+    def mix(self, nodes: Tensor, layer: SparseLayer) -> Tensor:
+        topology, heard, (senders, receivers) = layer.topology, layer.heard, layer.edges
+        edges, table = topology.edge_features, self.edge_table()
+        assert edges is not None
+        if layer.offsets is not None:
+            edges = torch.cat([edges, layer.edge_shares], dim=1)
+            table = torch.cat([table, F.linear(layer.offsets.vectors, self.weight_linear.weight)])
         projected = self.weight_linear(nodes).unflatten(1, (self.heads, -1))
-        table = self.edge_table().unflatten(1, (self.heads, -1))
+        table = table.unflatten(1, (self.heads, -1))
         own, other = self.att.chunk(2, dim=2)
         # A score is linear in the receiver, the sender and the edge, so each part is computed once.
         scores = (projected * own).sum(2).index_select(0, receivers)
         scores = scores + (projected * other).sum(2).index_select(0, senders)
-        scores = F.leaky_relu(scores + edges @ (table * other).sum(2), 0.2)
-        attention = softmax(scores, receivers, num_nodes=len(nodes))[..., None] / self.heads
+        attention = topology.attention(scores + edges @ (table * other).sum(2))[..., None] / self.heads
         from_nodes = (projected.index_select(0, senders) * attention).sum(1)
         from_edges = (edges[..., None] * attention.mT).flatten(1) @ table.flatten(0, 1)
         total = self.bias.expand_as(nodes).index_add(0, receivers, from_nodes + from_edges)

@@ -10,6 +10,8 @@ from torch import Tensor
 
 from graphprompt_bench.backbones.gnn.topology import Topology
 
+WORTH_MERGING = 0.9  # above this share of distinct nodes, the copies cost more than they save
+
 
 class Nodes:
     """Every node in a row of its own."""
@@ -46,15 +48,21 @@ class MergedNodes(Nodes):
 
     def after_layer(self, topology: Topology, links: Tensor | None) -> Nodes:
         senders, receivers = topology.batch.edge_index.numpy()
-        heard = topology.edge_totals if links is None else torch.cat([topology.edge_totals, links], dim=1)
-        colours = self.colours + _hash_rows(heard, salt=2)
+        colours = self.colours.copy()
+        if topology.edge_features is not None:
+            colours += _hash_rows(topology.edge_totals, salt=2)
+        if links is not None:
+            colours += _hash_rows(links, salt=3)
         np.add.at(colours, receivers, _scramble(~self.colours)[senders])
-        return MergedNodes(_scramble(colours))
+        merged = MergedNodes(_scramble(colours))
+        return merged if len(merged.first) < WORTH_MERGING * len(colours) else Nodes()
 
 
 def _hash_rows(counts: Tensor, salt: int) -> np.ndarray:
     factors = _scramble(np.arange(counts.shape[1], dtype=np.uint64) + np.uint64(salt << 32))
-    return _scramble(counts.numpy().astype(np.uint64) @ factors + np.uint64(salt))
+    bits = counts.float().contiguous().numpy().view(np.uint32)
+    # A float's low bits are mostly zero, and swapping its bytes keeps the product's high bits in use.
+    return _scramble(bits.byteswap().astype(np.uint64) @ factors + np.uint64(salt))
 
 
 def _scramble(values: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from graphprompt_bench.backbones.gnn import edgeprompt_releases
 from graphprompt_bench.benchmark.core.data import Modality
 from graphprompt_bench.benchmark.core.download import Remote
 from graphprompt_bench.benchmark.core.weights import Weights
@@ -69,6 +70,7 @@ GIN = {
     ),
     **_contrastive("chem", "72522e83c6cba4cc2428c8fd16d5006a8611a363"),
     **_contrastive("bio", "d95b2d8c8440358dbda1b5af65bcc507d8ab8c1a"),
+    **edgeprompt_releases.GIN,
 }
 GCN = {
     **_by_hu(
@@ -84,6 +86,7 @@ GCN = {
         supervised_masking="a0bf25c735bf141e11a6be07c6fdc99eaab4380f",
         masking="5015278aa4c2562249380285480a9ccfe046555f",
     ),
+    **edgeprompt_releases.GCN,
 }
 GRAPHSAGE = {
     **_by_hu(

@@ -1,1 +1,1 @@
-"""Pre-training objectives, one a file."""
+"""Pre-training objectives, one a file, and the augmentations and losses that they share."""

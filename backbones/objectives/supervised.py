@@ -3,7 +3,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from graphprompt_bench.benchmark.core.backbone import ImageBackbone
-from graphprompt_bench.benchmark.core.data import Task
+from graphprompt_bench.benchmark.core.data import GRAPH_MODALITIES
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.heads import task_loss
 from graphprompt_bench.benchmark.core.objective import Objective
@@ -14,19 +14,18 @@ from graphprompt_bench.benchmark.core.registry import register_objective
 class Supervised(Objective):
     """Predicts the training labels. An image backbone keeps the classifier, as released ones do."""
 
-    modalities = ("image", "molecule", "protein")
-    needs_labels = True
+    modalities = ("image", *GRAPH_MODALITIES)
+    needs_labels, damages_inputs = True, False
 
-    def __init__(self, backbone: Any, task: Task) -> None:
-        super().__init__(backbone, task)
-        if task.kind == "regression":
+    def setup(self) -> None:
+        if self.task.kind == "regression":
             raise BenchmarkError("Supervised pre-training needs class labels, and these are numbers.")
-        self.task = task
-        if isinstance(backbone, ImageBackbone):
-            backbone.reset_pretrained_head(task.outputs)
-            self.classify = backbone.pretrained_logits
+        self.classify: Any
+        if isinstance(self.backbone, ImageBackbone):
+            self.backbone.reset_pretrained_head(self.task.outputs)
+            self.classify = self.backbone.pretrained_logits
         else:
-            self.classify = nn.Linear(backbone.width, task.outputs)
+            self.classify = nn.Linear(self.backbone.width, self.task.outputs)
 
     def forward(self, inputs: Any, labels: Tensor) -> Tensor:
         return task_loss(self.task, self.classify(self.backbone.features(inputs)), labels)

@@ -1,15 +1,31 @@
 """What every backbone offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from graphprompt_bench.benchmark.core.data import Modality
+from graphprompt_bench.benchmark.core.graphs import GraphBatch
+from graphprompt_bench.benchmark.core.options import TypedOptions
 from graphprompt_bench.benchmark.core.sites import NO_PROMPT, LayerShape, Prompt
 from graphprompt_bench.benchmark.core.weights import State, Weights
+
+# From the last layer's nodes and their batch to a row for each sample.
+Readout = Callable[[Tensor, GraphBatch], Tensor]
+
+
+class Architecture(TypedOptions):
+    """The size of an encoder for plain node features. The others have one size each."""
+
+    width: int = Field(default=128, ge=4, le=4096, multiple_of=4)
+    """The width of each layer."""
+    depth: int | None = Field(default=None, ge=1, le=32)
+    """The number of layers, if not 5 for GIN and 2 for the rest."""
 
 
 class Backbone(nn.Module, ABC):
@@ -24,13 +40,20 @@ class Backbone(nn.Module, ABC):
     weights: Weights
     image_size: int = 224
     dropout: float = 0.0  # where it has any, in train mode
+    feature_width: int | None = None  # of the plain node features that it reads
 
     def __init__(self, modality: Modality) -> None:
         super().__init__()
         self.modality = modality
+        # What a pre-training objective learned beside the encoder, for the methods that build on it.
+        self.pretext: State = {}
 
     @classmethod
-    def from_state(cls, state: State) -> tuple[Self, State]:
+    def untrained(cls, modality: Modality, feature_width: int | None, size: Architecture) -> "Backbone":
+        return cls(modality)
+
+    @classmethod
+    def from_state(cls, state: State) -> tuple["Backbone", State]:
         """The variant that a checkpoint's keys describe, and the state that it must load strictly."""
         return cls(cls.modalities[0]), state
 
@@ -41,6 +64,27 @@ class Backbone(nn.Module, ABC):
     @abstractmethod
     def encode(self, inputs: Any, prompt: Prompt) -> Tensor:
         """Pooled features, (B, width), with the prompt applied."""
+
+    def read(self, inputs: Any, prompt: Prompt, readout: Readout | None) -> Tensor:
+        """Like `encode`, with another readout if one is given, which needs a graph encoder."""
+        return self.encode(inputs, prompt) if readout is None else readout(*self.encode_nodes(inputs, prompt))
+
+    def encode_nodes(self, inputs: Any, prompt: Prompt = NO_PROMPT) -> tuple[Tensor, GraphBatch]:
+        """The readout site: the last layer's nodes, and the graphs as the prompt left them."""
+        raise NotImplementedError
+
+    def embed(self, inputs: Any) -> GraphBatch:
+        """The graphs with the features that enter the first layer. `encode` takes those too."""
+        raise NotImplementedError
+
+    def read_out(self, nodes: Tensor, batch: GraphBatch) -> Tensor:
+        """A graph's mean, a node itself, or the product of a pair. A protein network adds its centre."""
+        if batch.targets is not None:
+            return nodes[batch.targets].prod(1)
+        means = batch.mean_pool @ nodes
+        if batch.center_node_idx is None:
+            return means
+        return torch.cat([means, nodes[batch.ptr[:-1] + batch.center_node_idx]], dim=1)
 
     def features(self, batch: Any) -> Tensor:
         """Pooled, unprompted features of normalised images or of a PyG `Batch`."""

@@ -133,12 +133,13 @@ class Unlabelled:
     id_name: str
     ids: list[str]
     rows: np.ndarray
+    features: str | None = None  # what plain node features are, as in a dataset's notes
 
 
 class DataOptions(TypedOptions):
     smiles_column: str | None = None
     """The CSV column that holds the molecules."""
-    label_columns: str | list[str] | None = None
+    label_columns: str | tuple[str, ...] | None = None
     """The CSV columns to predict, separated by commas."""
     task: Literal["auto", "classification", "regression"] = "auto"
     """How to read numeric labels. By default 0 and 1 are classes, and other numbers are regression."""
@@ -152,9 +153,9 @@ class DataOptions(TypedOptions):
     """Draw other shots for each training seed, with `split_seed` plus that seed."""
     level: Literal["auto", "link"] = "auto"
     """`link` predicts one large graph's edges in place of its nodes' labels."""
-    ego_hops: int | None = Field(None, ge=1, le=8)
+    ego_hops: int | None = Field(default=None, ge=1, le=8)
     """Classify a node by the mean of its ego graph of this radius, and not within the whole graph."""
-    feature_width: PositiveInt | None = Field(None, le=16384)
+    feature_width: PositiveInt | None = Field(default=None, le=16384)
     """Project plain node features to this many singular directions, to fit weights from other data."""
 
 

@@ -53,14 +53,16 @@ class GraphBatch(NamedTuple):
         ones = torch.ones(self.edge_index.shape[1], device=self.x.device)
         return ones if self.edge_weight is None else self.edge_weight
 
-    def neighbour_sum(self, values: Tensor) -> Tensor:
-        senders, receivers = self.edge_index
-        return SparseMatrix(receivers, senders, self.weights.to(values.dtype), (len(self.x),) * 2) @ values
+    @property
+    def adjacency(self) -> SparseMatrix:
+        """Times node values, it gives each node's sum over its neighbours."""
+        return SparseMatrix(self.edge_index[1], self.edge_index[0], self.weights, (len(self.x), len(self.x)))
 
-    def mean_by_graph(self, values: Tensor) -> Tensor:
+    @property
+    def mean_pool(self) -> SparseMatrix:
+        """Times node values, it gives each graph's mean."""
         owners, nodes = self.graph_of_node, torch.arange(len(self.x), device=self.x.device)
-        shares = 1 / self.sizes[owners].to(values.dtype)
-        return SparseMatrix(owners, nodes, shares, (len(self.ptr) - 1, len(self.x))) @ values
+        return SparseMatrix(owners, nodes, 1 / self.sizes[owners], (len(self.ptr) - 1, len(self.x)))
 
     def keep_edges(self, kept: Tensor) -> GraphBatch:
         weights = None if self.edge_weight is None else self.edge_weight[kept]

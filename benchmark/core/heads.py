@@ -67,3 +67,9 @@ def class_means(task: Task, features: Tensor, labels: Tensor) -> Tensor:
 def class_scores(task: Task, tokens: Tensor) -> Tensor:
     """Turns vectors shaped like `class_means` into one for each logit: positive minus negative, if binary."""
     return tokens if task.kind == "multiclass" else tokens[..., 1, :] - tokens[..., 0, :]
+
+
+def distance_from_orthonormal(rows: Tensor) -> Tensor:
+    """The Frobenius norm of a matrix's Gram matrix less the identity, or its mean over a stack of them."""
+    gram = rows @ rows.mT
+    return torch.linalg.matrix_norm(gram - torch.eye(gram.shape[-1], device=gram.device)).mean()

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
-from graphprompt_bench.benchmark.core.backbone import Backbone
+from graphprompt_bench.benchmark.core.backbone import Architecture, Backbone
 from graphprompt_bench.benchmark.core.data import Modality
 from graphprompt_bench.benchmark.core.download import Remote
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, unknown_name
@@ -14,6 +15,7 @@ from graphprompt_bench.benchmark.core.storage import cache_folder, file_digest
 from graphprompt_bench.benchmark.core.weights import State, Weights, read_tensors
 
 RANDOM = "random"
+PRETEXT = "pretext."
 
 
 def create_backbone(
@@ -21,66 +23,93 @@ def create_backbone(
     weights: str | Path | None = None,
     *,
     modality: Modality | None = None,
+    feature_width: int | None = None,
     offline: bool = False,
+    search: Path | None = None,
     dtype: torch.dtype = torch.float32,
 ) -> Backbone:
     """A frozen backbone in evaluation mode.
 
     `weights` is a tag, a checkpoint's path or "random". `modality` chooses among default or random weights,
-    for a backbone that has a molecular and a protein variant.
+    for a backbone that has a molecular and a protein variant. Random weights for plain node features need the
+    `feature_width` instead. A tag's file is looked for in and below `search` before it is downloaded.
     """
     name = canonical(name)
     family = BACKBONES[name]
-    modality = modality or family.modalities[0]
-    if weights is None:
+    modality = modality or ("graph" if feature_width else family.modalities[0])
+    if weights is None and modality != "graph":
         weights = next((tag for tag, known in family.released.items() if known.modality == modality), None)
     if weights is None:
         raise BenchmarkError(f"{name} has no default weights. Pass --weights PATH or --weights random.")
     if canonical(str(weights)) == RANDOM:
-        backbone = untrained_backbone(name, modality, seed=0)
+        backbone = untrained_backbone(name, modality, 0, feature_width)
     else:
-        backbone = _load(name, str(weights), offline, dtype)
+        backbone = _load(name, str(weights), offline, search, dtype)
     return backbone.to(dtype).requires_grad_(False).eval()
 
 
-def untrained_backbone(name: str, modality: Modality, seed: int) -> Backbone:
+def untrained_backbone(
+    name: str,
+    modality: Modality,
+    seed: int,
+    feature_width: int | None = None,
+    size: Architecture | None = None,
+) -> Backbone:
+    if modality == "graph" and not feature_width:
+        raise BenchmarkError(f"Random weights for {name} on plain node features need a feature_width.")
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        backbone = BACKBONES[name](modality)
-    digest = f"{RANDOM}-{seed}"
-    backbone.weights = Weights(data="none", objective="none", modality=modality, name=RANDOM, digest=digest)
+        backbone = BACKBONES[name].untrained(modality, feature_width, size or Architecture())
+    backbone.weights = Weights(
+        None, "none", "none", modality, name=RANDOM, feature_width=feature_width, digest=f"{RANDOM}-{seed}"
+    )
     return backbone
 
 
-def _load(name: str, reference: str, offline: bool, dtype: torch.dtype) -> Backbone:
+def _load(name: str, reference: str, offline: bool, search: Path | None, dtype: torch.dtype) -> Backbone:
     family = BACKBONES[name]
     tag, path = canonical(reference), Path(reference).expanduser()
     if tag in family.released:
         weights = replace(family.released[tag], name=tag)
-        assert weights.source is not None
-        folder = cache_folder() / "weights" / name / tag
-        path = weights.source if isinstance(weights.source, Path) else weights.source.fetch(folder, offline)
+        path = _locate(weights.source, cache_folder() / "weights" / name / tag, offline, search)
     elif path.is_file():
-        weights = _recognise(name, path) or Weights(source=path.resolve(), name=path.name)
+        weights = replace(
+            _recognise(name, path) or Weights(name=path.name), source=path.resolve(), is_own_file=True
+        )
     elif path.suffix or len(path.parts) > 1:
         raise BenchmarkError(f"No weights file at {path}.")
     else:
         raise unknown_name(f"{name} weight tag", reference, [*family.released, RANDOM])
 
     state, header = read_tensors(path)
+    if "method" in header:
+        raise BenchmarkError(f"{path} is a saved prompt, not a backbone's weights. `predict` takes it.")
     if header.get("backbone", name) != name:
         raise BenchmarkError(f"{path} holds {header['backbone']} weights, not {name}.")
+    pretext = {key.removeprefix(PRETEXT): state.pop(key) for key in list(state) if key.startswith(PRETEXT)}
     # On the meta device, nothing is spent on initial values that the checkpoint replaces.
     with torch.device("meta"):
         backbone, state = family.from_state(state)
     _check_fit(backbone.state_dict(), state, f"{path} does not fit {name}")
     state = {key: value.to(dtype) if value.is_floating_point() else value for key, value in state.items()}
     backbone.load_state_dict(state, assign=True)
-    backbone.weights = replace(
-        weights, modality=backbone.modality, digest=file_digest(path), **header.get("weights", {})
-    )
+    stated = {
+        key: tuple(own) if isinstance(own, list) else own for key, own in header.get("weights", {}).items()
+    }
+    found: dict[str, Any] = {"modality": backbone.modality, "feature_width": backbone.feature_width}
+    backbone.weights = replace(weights, digest=file_digest(path), **found | stated)
+    backbone.pretext = pretext
     backbone.image_size = backbone.weights.image_size
     return backbone
+
+
+def _locate(source: Remote | Path | None, folder: Path, offline: bool, search: Path | None) -> Path:
+    assert source is not None
+    if isinstance(source, Path):
+        return source
+    # Different releases share file names, so only a hash can vouch for a copy.
+    copies = search.rglob(source.filename) if search and source.checksum else ()
+    return next(filter(source.matches, copies), None) or source.fetch(folder, offline)
 
 
 def _recognise(name: str, path: Path) -> Weights | None:
@@ -97,7 +126,7 @@ def _recognise(name: str, path: Path) -> Weights | None:
                 continue
             if not issubclass(BACKBONES[name], BACKBONES[owner]):
                 raise BenchmarkError(f"{path} is {owner}'s released '{tag}' checkpoint, not one for {name}.")
-            return replace(known, name=tag, source=path.resolve())
+            return replace(known, name=tag)
     return None
 
 

@@ -4,18 +4,56 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from graphprompt_bench.benchmark.core.data import Modality, Task
+from graphprompt_bench.benchmark.core.backbone import Architecture, Backbone
+from graphprompt_bench.benchmark.core.data import GRAPH_MODALITIES, Modality, Task
+from graphprompt_bench.benchmark.core.options import TypedOptions
+from graphprompt_bench.benchmark.core.weights import State
 
 
 class Objective(nn.Module):
     """A loss that trains a backbone. Calling it on a batch gives the loss."""
 
-    modalities: ClassVar[tuple[Modality, ...]]
-    needs_labels: ClassVar[bool] = False
+    class Options(TypedOptions):
+        pass
 
-    def __init__(self, backbone: Any, task: Task) -> None:
+    paper: ClassVar[str] = ""
+    modalities: ClassVar[tuple[Modality, ...]] = GRAPH_MODALITIES
+    why_not_others: ClassVar[str] = "it works on a graph's nodes and edges"
+    needs_labels: ClassVar[bool] = False
+    # It tells graphs apart, so one large graph is cut into ego graphs for it.
+    needs_many_graphs: ClassVar[bool] = False
+    # It shows the backbone damaged inputs, so batch-norm statistics are measured afresh at the end.
+    damages_inputs: ClassVar[bool] = True
+
+    options: Any
+
+    def __init__(self, backbone: Backbone, task: Task, options: Any = None) -> None:
         super().__init__()
-        self.backbone = backbone
+        self.backbone, self.task, self.options = backbone, task, options or self.Options()
+        self.setup()
+
+    def setup(self) -> None:
+        """Creates the layers that train beside the backbone and are then dropped."""
 
     def forward(self, inputs: Any, labels: Tensor) -> Tensor:
         raise NotImplementedError
+
+    def pretext(self) -> State:
+        """Tensors to save with the weights, which a method finds in `backbone.pretext`."""
+        return {}
+
+    @property
+    def node_width(self) -> int:
+        return self.backbone.layers[-1].output_width
+
+    def nodes(self, batch: Any) -> Tensor:
+        return self.backbone.encode_nodes(batch)[0]
+
+    def second_encoder(self, depth: int) -> Backbone:
+        """A fresh one of the backbone's kind and width."""
+        backbone = self.backbone
+        other = backbone.untrained(
+            backbone.modality, backbone.feature_width, Architecture(width=self.node_width, depth=depth)
+        )
+        other.dropout = backbone.dropout
+        return other

@@ -2,12 +2,19 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, unknown_name
+
+
+class LogRange(NamedTuple):
+    """Positive numbers to search among, on a logarithmic scale."""
+
+    low: float
+    high: float
 
 
 class TypedOptions(BaseModel):

@@ -6,12 +6,18 @@ from typing import Any, ClassVar, NamedTuple
 
 from torch import Tensor, nn
 
-# Each site, and the `Prompt` methods that use it.
+from graphprompt_bench.benchmark.core.graphs import GraphBatch
+
+# Each site, and the `Prompt` methods that use it. Those with none are asked for in `Prompt.needs`.
 SITE_HOOKS = {
     "pixels": ("pixels",),
+    "graph": ("input_graph",),
     "nodes": ("embedded", "nodes"),
     "virtual_nodes": ("virtual_nodes",),
+    "messages": ("messages",),
     "update": ("update", "feed_forward"),
+    "readout": (),
+    "global_attention": (),
 }
 # Nodes this close to a virtual node's last link are linked too, so that rounding never splits equal nodes.
 LINK_TOLERANCE = 1e-5
@@ -24,6 +30,12 @@ class LayerShape(NamedTuple):
     has_feed_forward: bool = False
     grid: int | None = None  # the grid's side, where the layer finds neighbours in a grid of patches
     key_pooling: int = 1  # a neighbour there is the mean of a square of this side
+    widens_to: int | None = None
+
+    @property
+    def output_width(self) -> int:
+        """The width at the `update` site."""
+        return self.widens_to or self.width
 
 
 @dataclass(frozen=True)
@@ -41,12 +53,23 @@ class VirtualNodes:
     keys: Tensor | None = None
 
 
+class EdgeOffsets(NamedTuple):
+    """What is added to the sender's features on each edge: `shares` (E, M) times `vectors` (M, C).
+
+    Without shares, every edge gets the one vector.
+    """
+
+    vectors: Tensor
+    shares: Tensor | None = None
+
+
 class Layer(ABC):
     """One layer's graph during one pass. Node tensors are (B, N, C) or (N, C); act on the last axis."""
 
     index: int
     memo: dict[str, Any]  # lasts for the pass, to carry values from one site to a later one
     peers: Tensor  # at the virtual-nodes site: the real nodes, in the space that virtual ones join
+    edges: tuple[Tensor, Tensor]  # at the messages site: senders and receivers, with any self-loops
 
     @abstractmethod
     def neighbour_mean(self, values: Tensor, virtual_values: Tensor | None = None) -> Tensor:
@@ -62,6 +85,9 @@ class Layer(ABC):
 
 class Prompt(nn.Module):
     """Every site, changing nothing. A method overrides the ones it uses."""
+
+    # Sites that are used other than by overriding their hooks.
+    needs: ClassVar[tuple[str, ...]] = ()
 
     # Promises that allow faster paths. A subclass does not inherit them.
     # `update` is affine in the output and in neighbour means, so the last layer may be pooled before it.
@@ -79,6 +105,10 @@ class Prompt(nn.Module):
         """Changes normalised images, (B, 3, S, S)."""
         return images
 
+    def input_graph(self, batch: GraphBatch) -> GraphBatch:
+        """Changes the graphs themselves, whose `x` is already embedded."""
+        return batch
+
     def embedded(self, features: Tensor) -> Tensor:
         """Changes the embedded nodes, once, before the first layer."""
         return features
@@ -89,6 +119,10 @@ class Prompt(nn.Module):
 
     def virtual_nodes(self, layer: Layer) -> VirtualNodes | None:
         """Adds nodes to a layer. A transformer carries them on until a later layer replaces them."""
+        return None
+
+    def messages(self, features: Tensor, layer: Layer) -> EdgeOffsets | None:
+        """Changes what each of `layer.edges` carries."""
         return None
 
     def update(self, output: Tensor, layer: Layer) -> Tensor:
@@ -106,7 +140,9 @@ class Prompt(nn.Module):
 
     @classmethod
     def sites(cls) -> list[str]:
-        return [site for site, hooks in SITE_HOOKS.items() if any(map(cls.overrides, hooks))]
+        return [
+            site for site, hooks in SITE_HOOKS.items() if site in cls.needs or any(map(cls.overrides, hooks))
+        ]
 
 
 NO_PROMPT = Prompt()

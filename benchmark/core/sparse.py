@@ -49,7 +49,11 @@ class _Product(torch.autograd.Function):
         ctx.matrix = matrix
         columns, weights, starts = matrix.by_row
         return F.embedding_bag(
-            columns, values.detach().contiguous(), starts, mode="sum", per_sample_weights=weights
+            columns,
+            values.detach().contiguous(),
+            starts,
+            mode="sum",
+            per_sample_weights=weights.to(values.dtype),
         )
 
     @staticmethod

@@ -38,8 +38,15 @@ def atomic_path(target: Path) -> Iterator[Path]:
 
 
 def write_text(target: Path, text: str) -> None:
-    with atomic_path(target) as draft:
-        draft.write_text(text, encoding="utf-8", newline="")
+    write_bytes(target, text.encode())
+
+
+def write_bytes(target: Path, content: bytes) -> None:
+    try:
+        with atomic_path(target) as draft:
+            draft.write_bytes(content)
+    except OSError as error:  # such as a full disk, whose error names no file
+        raise OSError(error.errno, error.strerror, str(target)) from error
 
 
 def file_digest(path: Path, algorithm: str = "sha256") -> str:

@@ -15,7 +15,7 @@ from torch import Tensor
 from graphprompt_bench.benchmark.core.data import Modality
 from graphprompt_bench.benchmark.core.download import Remote, is_offline
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, UnavailableError, first_line
-from graphprompt_bench.benchmark.core.storage import atomic_path
+from graphprompt_bench.benchmark.core.storage import write_bytes
 
 State = dict[str, Tensor]
 TENSOR_FILE_FORMAT = 1
@@ -63,16 +63,21 @@ class Weights:
     crop_fraction: float = 0.9
     mean: tuple[float, ...] = (0.5, 0.5, 0.5)
     std: tuple[float, ...] = (0.5, 0.5, 0.5)
-    name: str = ""  # set on loading, as is the digest
+    name: str = ""  # set on loading, as are the rest
+    feature_width: int | None = None
     digest: str = ""
+    is_own_file: bool = False  # given by path, and not by tag
+    recipe: str | None = None  # a hash of how `pretrain` made them
+
+
+def tensor_bytes(state: State, header: dict[str, Any]) -> bytes:
+    """A safetensors file that carries a versioned JSON header."""
+    tensors = {key: value.detach().cpu().contiguous() for key, value in state.items()}
+    return save(tensors, {_HEADER_KEY: json.dumps({"format": TENSOR_FILE_FORMAT, **header})})
 
 
 def write_tensors(path: Path, state: State, header: dict[str, Any]) -> None:
-    """Writes a safetensors file that carries a versioned JSON header."""
-    tensors = {key: value.detach().cpu().contiguous() for key, value in state.items()}
-    metadata = {_HEADER_KEY: json.dumps({"format": TENSOR_FILE_FORMAT, **header})}
-    with atomic_path(path) as draft:
-        draft.write_bytes(save(tensors, metadata))
+    write_bytes(path, tensor_bytes(state, header))
 
 
 def read_tensors(path: Path) -> tuple[State, dict[str, Any]]:

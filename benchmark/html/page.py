@@ -80,7 +80,10 @@ def _cautions(table: Table) -> Iterator[str]:
     suite = table.suite
     tags = map(suite.weights_of, suite.columns.values()) if suite else ()
     declared = {canonical(Path(tag).name): tag for tag in tags if tag}
-    for name in dict.fromkeys(run["weights"]["name"] for run in table.runs):
+    others = (
+        run for run in table.runs if canonical(Path(run["typed"]["weights"] or "").name) not in declared
+    )
+    for name in dict.fromkeys(run["weights"]["name"] for run in others):
         if name.startswith("stand-in"):
             yield f"These weights are a {name}, not a released checkpoint."
         elif declared and canonical(name) not in declared:

@@ -12,6 +12,12 @@ from graphprompt_bench.benchmark.reporting.records import describe
 from graphprompt_bench.benchmark.reporting.tables import Table
 from graphprompt_bench.benchmark.suites import Suite
 
+DAMAGE_NAMES = {
+    "edge_noise": ("edge noise", "Share of edges flipped at random"),
+    "feature_noise": ("feature noise", "Share of nodes given another's features"),
+    "edge_attack": ("edge attack", "Budget, as a share of the edges"),
+}
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -35,7 +41,13 @@ def panels_of(table: Table) -> list[Panel]:
         if series and metric:
             name = METRIC_NAMES[metric]
             ablations = _ablations(table.suite, table.backbone, series, name) if table.suite else ()
-            panels.append(Panel(column, series, [*ablations, *_curves(series, name), *_costs(series, name)]))
+            panels.append(
+                Panel(
+                    column,
+                    series,
+                    [*ablations, *_robustness(series, name), *_curves(series, name), *_costs(series, name)],
+                )
+            )
     return panels
 
 
@@ -43,9 +55,19 @@ def _curves(series: list[Series], metric: str) -> Iterator[Chart]:
     scored = all(None not in run["curve"]["val"] for each in series for run in each.cell.runs)
     validation = ("val", f"Validation {metric}") if scored else ("val_loss", "Validation loss")
     note = "The mean over seeds. The band spans the lowest to the highest."
-    yield Chart("Learning curve: validation", note, plots.curves(series, *validation))
+    if all(run["dataset"]["n_val"] for each in series for run in each.cell.runs):
+        yield Chart("Learning curve: validation", note, plots.curves(series, *validation))
     note = "Each method's own loss, so compare the shapes and not the heights."
     yield Chart("Learning curve: training", note, plots.curves(series, "loss", "Training loss"))
+
+
+def _robustness(series: list[Series], metric: str) -> Iterator[Chart]:
+    note = "The mean over seeds, with nothing retrained. The band spans the lowest to the highest."
+    for kind, (title, axis) in DAMAGE_NAMES.items():
+        if shown := [
+            each for each in series if all(kind in run.get("robustness", {}) for run in each.cell.runs)
+        ]:
+            yield Chart(f"Robustness: {title}", note, plots.under_damage(shown, kind, axis, f"Test {metric}"))
 
 
 def _costs(series: list[Series], metric: str) -> Iterator[Chart]:

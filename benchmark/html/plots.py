@@ -33,14 +33,17 @@ def curves(axes: Axes, series: list[Series], key: str, y_label: str) -> None:
         runs = [run["curve"][key] for run in each.cell.runs]
         length = min(map(len, runs))
         kept = np.linspace(0, length - 1, min(length, MOST_EPOCHS_DRAWN)).round().astype(int)
-        values, epochs = np.array([run[:length] for run in runs], dtype=float)[:, kept], kept + 1
-        if len(runs) > 1:
-            band = axes.fill_between(epochs, values.min(0), values.max(0), color=each.colour, alpha=0.1, lw=0)
-            tag(band, each.number, each.row)
-        (line,) = axes.plot(epochs, values.mean(0), color=each.colour, marker=each.marker, markevery=[-1])
-        tag(line, each.number, each.row)
+        _band(axes, each, kept + 1, np.array([run[:length] for run in runs], dtype=float)[:, kept])
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     axes.set(xlabel="Epoch", ylabel=y_label)
+
+
+@_plot
+def under_damage(axes: Axes, series: list[Series], kind: str, x_label: str, y_label: str) -> None:
+    for each in series:
+        points = np.array([[[0, run["test"]], *run["robustness"][kind]] for run in each.cell.runs])
+        _band(axes, each, points[0, :, 0], points[..., 1])
+    axes.set(xlabel=x_label, ylabel=y_label)
 
 
 @_plot
@@ -98,6 +101,14 @@ def bars(axes: Axes, series: list[Series], x_label: str) -> None:
         axes.text(1, place - 0.26, score, transform=across, ha="right")
     axes.set(xlabel=x_label, yticks=[], ylim=(len(series) - 0.6, -0.7))
     axes.grid(False)
+
+
+def _band(axes: Axes, each: Series, x: np.ndarray, by_seed: np.ndarray) -> None:
+    if len(by_seed) > 1:
+        band = axes.fill_between(x, by_seed.min(0), by_seed.max(0), color=each.colour, alpha=0.1, lw=0)
+        tag(band, each.number, each.row)
+    (line,) = axes.plot(x, by_seed.mean(0), color=each.colour, marker=each.marker, markevery=[-1])
+    tag(line, each.number, each.row)
 
 
 def _mark(axes: Axes, points: Points) -> None:

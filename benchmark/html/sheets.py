@@ -36,7 +36,7 @@ def published_sheet(grid: Grid) -> Sheet:
 
 def measured_sheet(table: Table) -> Sheet:
     grid, rows = measured_grid(table), []
-    for (row, cells), texts in zip(table.rows.items(), grid.rows, strict=True):
+    for (row, cells), texts in zip(table.rows.items(), grid.rows, strict=False):
         entries = [Entry(row)]
         for (column, cell), text in zip(cells.items(), texts[1:], strict=False):
             # A line each for the score, its spread and its rule keeps the columns narrow.
@@ -50,7 +50,7 @@ def measured_sheet(table: Table) -> Sheet:
             figure, _, rule = text.removesuffix(")").partition(" (")
             entries.append(replace(_figure(figure), rule=rule))
         rows.append(entries)
-    return Sheet(grid, rows)
+    return Sheet(grid, rows + published_sheet(grid).rows[len(rows) :])
 
 
 def _missing_command(table: Table, row: str, column: str) -> str:

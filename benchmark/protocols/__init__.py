@@ -18,6 +18,7 @@ class Recipe:
     scores_every_epoch: bool = False
     settings: dict[str, Any] = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=dict)
+    data: dict[str, Any] = field(default_factory=dict)
 
 
 def recipe_for(protocol: str, **case: str) -> Recipe:
@@ -26,7 +27,7 @@ def recipe_for(protocol: str, **case: str) -> Recipe:
     for entry in _entries(protocol):
         conditions = entry.get("when", {}).items()
         if all(
-            any(fnmatchcase(case[key], pattern) for pattern in patterns.split())
+            any(fnmatchcase(case.get(key, ""), pattern) for pattern in patterns.split())
             for key, patterns in conditions
         ):
             for key in entry.keys() - {"when"}:

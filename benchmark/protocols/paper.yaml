@@ -37,6 +37,29 @@
   settings: {lr: 1.0e-3, batch_size: 100, dropout: 0.3}
   options: {prompt_lr: 1.0e-3}
 
+# Few-shot molecules. `shots` is the stated rule, or `unstated`, or `none` without --shots.
+- {when: {inputs: molecule, shots: unstated}, data: {shot_rule: total_scaffolds}}
+- when: {inputs: molecule, shots: total}
+  source: RELIEF's code
+  reports: validation
+  settings: {choose_from: 20, head_depth: 1}
+- when: {inputs: molecule, method: relief}
+  source: RELIEF's code
+  reports: validation
+  settings: {choose_from: 20, epochs: 50, head_depth: 3}
+  options: {prompt_lr: 5.0e-4}
+  data: {shot_rule: total}
+
+# Plain node features: EdgePrompt's recipe for every method. Its release has no baselines and no link task.
+- when: {inputs: graph, level: graph node}
+  source: EdgePrompt's code
+  reports: last
+  settings: {epochs: 200, encoder_mode: train}
+  options: {prompt_lr: 1.0e-3}
+  data: {shot_rule: per_class_of_all, redraw_shots: true}
+- {when: {inputs: graph, level: node}, data: {ego_hops: 2}}
+- {when: {inputs: graph, level: node, method: edgeprompt_plus}, options: {anchors: 10}}
+
 # ViG: one recipe for VGP and all its baselines
 - when: {backbone: vig_*}
   source: VGP's image code

@@ -1,15 +1,23 @@
 """Tables as text in cells, ready for any format."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from graphprompt_bench.benchmark.reporting.cells import SIGNIFICANCE, Cell
-from graphprompt_bench.benchmark.reporting.records import describe
-from graphprompt_bench.benchmark.reporting.tables import Table, shared_settings
+from graphprompt_bench.benchmark.reporting.records import describe, trials_of
+from graphprompt_bench.benchmark.reporting.tables import Table, pretraining_values, shared_settings
 from graphprompt_bench.benchmark.suites import Suite
 
 METRIC_NAMES = {"accuracy": "accuracy in %", "roc_auc": "ROC-AUC in %", "rmse": "RMSE (lower is better)"}
 RULE_MARKS = {"validation": "", "last": ", last epoch", "best_on_test": ", best on test"}
+MAJORITY = "Majority class"
+SHOT_RULES = {
+    "per_class": "{} shots a class",
+    "per_class_of_all": "{} shots a class from the whole set, with no validation part",
+    "total": "{} shots in total",
+    "total_scaffolds": "{} shots in total, by whole scaffolds",
+}
+MOST_WEIGHTS_IN_A_TITLE = 5
 STANDING_MARKS = {"best": "★ ", "tied": "≈ "}
 
 
@@ -27,10 +35,20 @@ def grids_of(tables: list[Table]) -> list[Grid]:
     """The measured tables, with each suite's published numbers in a table of their own after its last."""
     grids = []
     for table, following in zip(tables, [*tables[1:], None], strict=False):
-        grids.append(measured_grid(table))
+        grid = measured_grid(table)
+        grids.append(
+            _transposed(grid, len(table.metrics)) if table.suite and table.suite.transposed else grid
+        )
         if table.suite and (following is None or following.suite is not table.suite):
             grids += published_grids(table.suite)
     return grids
+
+
+def _transposed(grid: Grid, columns: int) -> Grid:
+    """Without the summaries, which would average over unlike columns."""
+    header, *rows = map(list, zip(grid.header, *grid.rows, strict=True))
+    caption = grid.caption.replace("a column's best", "a row's best")
+    return replace(grid, caption=caption, header=["", *header[1:]], rows=rows[:columns])
 
 
 def published_grids(suite: Suite) -> list[Grid]:
@@ -67,6 +85,11 @@ def measured_grid(table: Table) -> Grid:
         ]
         for row, cells in table.rows.items()
     ]
+    if table.majorities:
+        scores = (
+            f"{table.majorities[name]:.2f}" if name in table.majorities else "" for name in table.metrics
+        )
+        rows.append([MAJORITY, *scores, *[""] * len(shown)])
     cells = [cell for row in table.rows.values() for cell in row.values()]
     commands = [cell.command for cell in cells if cell.status == "not run" and cell.command]
     return Grid(_title(table), _caption(table, mixed), ["Method", *columns, *shown], rows, commands)
@@ -94,7 +117,8 @@ def _summary(table: Table, row: str) -> dict[str, str]:
 
 
 def _title(table: Table) -> str:
-    weights = ", ".join(dict.fromkeys(run["weights"]["name"] for run in table.runs))
+    names = dict.fromkeys(run["weights"]["name"] for run in table.runs)
+    weights = ", ".join(names) if len(names) <= MOST_WEIGHTS_IN_A_TITLE else "as labelled"
     subject = f"{table.backbone}, weights: {weights}" if weights else table.backbone
     return f"{table.suite.title}, measured on {subject}" if table.suite else subject
 
@@ -103,11 +127,19 @@ def _caption(table: Table, mixed: bool) -> str:
     if not table.runs:
         return "Nothing has been run."
     run = table.runs[0]
-    shots = f", {run['shots']} shots a class" if run["shots"] else ""
+    rules = dict.fromkeys(run["dataset"].get("shot_rule") or "per_class" for run in table.runs)
+    shots = (
+        ", " + " or ".join(SHOT_RULES[rule].format(run["shots"]) for rule in rules) if run["shots"] else ""
+    )
+    shots += ", drawn anew for each seed" * bool(run["dataset"].get("draws"))
     metric = "score" if mixed else METRIC_NAMES[run["metric"]]
-    unless = " unless marked otherwise" if run["protocol"] != "standard" else ""
+    unless = (
+        " unless marked otherwise" if run["protocol"] != "standard" or run["reports"] != "validation" else ""
+    )
+    settings = describe(shared_settings(run) | pretraining_values(run))
     sentences = [
-        f"Protocol {run['protocol']}{shots}. {describe(shared_settings(run))}".rstrip(" ."),
+        f"Protocol {run['protocol']}{shots}. {settings}".rstrip(" ."),
+        f"Every method was tuned on validation for {trials_of(run)} trials" * bool(trials_of(run)),
         f"Test {metric} at the best validation epoch{unless}, as mean ± standard deviation (seeds)",
         "★ is a column's best" * bool(table.standings),
         f"≈ is not separated from it by a t-test paired by seed (p ≥ {SIGNIFICANCE})"

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.storage import DEFAULT_OUT, write_text
 from graphprompt_bench.benchmark.reporting.board import Board
@@ -47,6 +49,14 @@ def gather(out: Path, folders: Iterable[str | Path], suite: str | Path | None) -
     return board
 
 
+def refresh(out: Path) -> Board:
+    """Under a lock, so that of two processes the later one to read is the later one to write."""
+    with FileLock(out / "records" / ".lock"):
+        if (board := Board.read(out)).tables:
+            write_leaderboard(out, board)
+    return board
+
+
 def write_leaderboard(out: Path, board: Board) -> list[Grid]:
     grids = grids_of(board.tables)
     write_text(out / "leaderboard.md", f"# Leaderboard\n\n{as_markdown(grids)}")
@@ -83,6 +93,8 @@ def _cell_rows(table: Table) -> Iterator[dict[str, Any]]:
                 "average_rank": table.ranks.get(row),
                 "val_mean": cell.mean_of("val"),
                 **{key: cell.mean_of(key) for key in ("trainable_params", "seconds")},
+                **{key: cell.mean_of(key) for key in ("pcr", "apm")},
+                "majority_class": table.majorities.get(column),
                 "status": cell.status,
                 "settings": like and describe(shared_settings(like)),
                 "suite": table.suite and table.suite.name,

@@ -9,6 +9,7 @@ from typing import Any
 from graphprompt_bench.benchmark.core.console import say
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.storage import write_text
+from graphprompt_bench.benchmark.overrides import parse_assignments
 
 Record = dict[str, Any]
 RECORD_FORMAT = 1
@@ -64,34 +65,48 @@ def read_records(*folders: Path) -> list[Record]:
 
 def describe(values: dict[str, Any]) -> str:
     """Options as a user would type them."""
-    texts = (
-        json.dumps(value) if value is None or isinstance(value, bool) else value for value in values.values()
-    )
-    return " ".join(f"{key}={text}" for key, text in zip(values, texts, strict=True))
+    return " ".join(f"{key}={_as_typed(value)}" for key, value in values.items())
+
+
+def _as_typed(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return str(value).lower() if isinstance(value, bool) else "null" if value is None else value
 
 
 def changed_options(record: Record) -> dict[str, Any]:
     return {key: record["options"][key] for key in record["changed_options"]}
 
 
+def trials_of(record: Record) -> int | None:
+    return record.get("tuning", {}).get("trials")
+
+
+def shared_arguments(record: Record, seeds: list[int]) -> dict[str, Any]:
+    """The options of a run's command that do not depend on its method or its dataset."""
+    typed = record["typed"]
+    return {
+        "weights": typed["weights"],
+        "protocol": record["protocol"],
+        "shots": record["shots"],
+        "seeds": seeds,
+        "tune": trials_of(record),
+        "plugin": typed["plugin"],
+        "set": record["stated_settings"] | typed["data_options"],
+    }
+
+
 def command_for(record: Record, seeds: list[int]) -> str:
     """The command that repeats a run, for these seeds."""
-    typed = record["typed"]
-    values = record["stated_settings"] | typed["data_options"] | changed_options(record)
+    shared = shared_arguments(record, seeds)
+    shared["set"] |= changed_options(record)
     return command_line(
-        method=record["method"],
-        backbone=record["backbone"],
-        dataset=typed["dataset"],
-        weights=typed["weights"],
-        protocol=record["protocol"],
-        shots=record["shots"],
-        seeds=seeds,
-        plugin=typed["plugin"],
-        set=[describe({key: value}) for key, value in values.items()],
+        method=record["method"], backbone=record["backbone"], dataset=record["typed"]["dataset"], **shared
     )
 
 
 def command_line(**options: Any) -> str:
+    options["set"] = [describe({key: value}) for key, value in parse_assignments(options["set"]).items()]
     words = ["graphprompt-bench"]
     for flag, value in options.items():
         if value:
@@ -115,7 +130,9 @@ def flatten(record: Record) -> dict[str, Any]:
         **{key: record.get(key) for key in ("protocol", "seed", "metric", "val", "test")},
         **{f"n_{part}": dataset[f"n_{part}"] for part in ("train", "val", "test")},
         **{key: record.get(key) for key in ("trainable_params", "seconds", "best_epoch", "shots", "status")},
-        **{key: record.get(key) for key in ("test_last", "test_best_on_test", "error")},
+        **{key: record.get(key) for key in ("test_last", "test_best_on_test", "pcr", "apm", "error")},
+        "split": dataset["split"],
+        "tuned": describe(record.get("tuning", {}).get("chosen", {})),
         "options": describe(record["options"]),
         "settings": describe(record["settings"]),
         "run": run_name(record),

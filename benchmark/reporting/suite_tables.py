@@ -1,18 +1,21 @@
 """Records laid out in a suite's own rows and columns."""
 
 from pathlib import Path
+from typing import Any
 
 from graphprompt_bench.benchmark.core.registry import canonical
 from graphprompt_bench.benchmark.reporting.cells import Cell
-from graphprompt_bench.benchmark.reporting.records import Record, command_line, describe
+from graphprompt_bench.benchmark.reporting.records import Record, command_line, shared_arguments
 from graphprompt_bench.benchmark.reporting.tables import (
     Groups,
     Table,
     conditions,
     cross,
     group,
+    pretraining_values,
     split_columns,
     split_rows,
+    weights_family,
 )
 from graphprompt_bench.benchmark.suites import Column, Row, Suite
 
@@ -25,16 +28,21 @@ def suite_tables(suite: Suite, records: list[Record]) -> list[Table]:
         runs = [
             run for run in records if run["backbone"] == backbone and any(_in_row(run, row) for row in rows)
         ]
-        runs = [run for run in runs if any(_in_column(run, column) for column in suite.columns.values())]
-        groups = group(runs, lambda run: [conditions(run), _weights_key(suite, run)])
-        tables += [_lay_out(suite, backbone, rows, members) for members in groups or [[]]]
+        labels = {run["id"]: label for run in runs if (label := _column_of(run, suite))}
+        groups = group(
+            (run for run in runs if run["id"] in labels),
+            lambda run, labels=labels: [conditions(run), _weights_key(suite, labels[run["id"]], run)],  # type: ignore[misc]
+        )
+        tables += [_lay_out(suite, backbone, rows, members, labels) for members in groups or [[]]]
     return tables
 
 
 def _in_row(run: Record, row: Row) -> bool:
+    if run["method"] != canonical(row.method):
+        return False
     wanted, options = {canonical(key): value for key, value in row.set.items()}, run["options"]
     as_wanted = all(_same(options.get(key), value) for key, value in wanted.items())
-    return run["method"] == canonical(row.method) and as_wanted and {*run["changed_options"]} <= wanted.keys()
+    return as_wanted and {*run["changed_options"]} <= wanted.keys()
 
 
 def _same(stored: object, written: object) -> bool:
@@ -44,7 +52,21 @@ def _same(stored: object, written: object) -> bool:
     )
 
 
-def _in_column(run: Record, column: Column) -> bool:
+def _column_of(run: Record, suite: Suite) -> str | None:
+    """Columns of one dataset are told apart by their data options, and then by their weights."""
+    typed = {key: str(value).lower() for key, value in run["typed"]["data_options"].items()}
+    fitting = [
+        label
+        for label, column in suite.columns.items()
+        if _has_dataset(run, column)
+        and all(typed.get(canonical(key)) == str(own).lower() for key, own in column.set.items())
+    ]
+    if len({suite.weights_of(suite.columns[label]) for label in fitting}) > 1:
+        fitting = [label for label in fitting if _has_weights(run, suite.weights_of(suite.columns[label]))]
+    return max(fitting, key=lambda label: len(suite.columns[label].set), default=None)
+
+
+def _has_dataset(run: Record, column: Column) -> bool:
     origin = run["dataset"]["origin"]
     if not origin.startswith("./"):
         return origin == canonical(column.dataset)
@@ -55,46 +77,51 @@ def _in_column(run: Record, column: Column) -> bool:
     )
 
 
-def _weights_key(suite: Suite, run: Record) -> str:
-    """The weights that a suite declares for its columns count as one set, so PPI can join molecules."""
-    declared = {suite.weights_of(column) for column in suite.columns.values() if _in_column(run, column)}
-    return (
-        "declared"
-        if run["weights"]["name"] in declared and run["weights"]["released"]
-        else run["weights"]["digest"]
+def _has_weights(run: Record, declared: str | None) -> bool:
+    weights = run["weights"]
+    return canonical(declared or "") == canonical(
+        weights["name"] if weights["released"] else run["typed"]["weights"] or ""
     )
 
 
-def _lay_out(suite: Suite, backbone: str, rows: list[Row], runs: list[Record]) -> Table:
+def _weights_key(suite: Suite, label: str, run: Record) -> Any:
+    """The weights that a suite declares for its columns count as one set, so PPI can join molecules."""
+    if _has_weights(run, suite.weights_of(suite.columns[label])):
+        return {"declared": pretraining_values(run)}
+    return weights_family(run)
+
+
+def _lay_out(
+    suite: Suite, backbone: str, rows: list[Row], runs: list[Record], labels: dict[str, str]
+) -> Table:
     by_row: Groups = {}
     by_column: Groups = {}
     for row in rows:
         by_row |= split_rows([run for run in runs if _in_row(run, row)], row.label) or {row.label: []}
-    for label, column in suite.columns.items():
-        by_column |= split_columns([run for run in runs if _in_column(run, column)], label) or {label: []}
-    cells = cross(by_row, by_column)
+    for label in suite.columns:
+        by_column |= split_columns([run for run in runs if labels[run["id"]] == label], label) or {label: []}
+    cells, shared = cross(by_row, by_column), _shared_arguments(suite, runs, labels)
     for row in (row for row in rows if row.label in cells):
         for label in suite.columns.keys() & by_column.keys():
-            command = _planned_command(suite, row, suite.columns[label], runs)
+            column = suite.columns[label]
+            own = {"method": row.method, "backbone": backbone, "dataset": column.dataset}
+            weights, values = (
+                shared["weights"] or suite.weights_of(column, row),
+                shared["set"] | column.set | row.set,
+            )
+            command = command_line(**own | shared | {"weights": weights, "set": values})
             cells[row.label][label] = Cell(cells[row.label][label].runs, command)
     return Table(backbone, cells, suite)
 
 
-def _planned_command(suite: Suite, row: Row, column: Column, runs: list[Record]) -> str:
-    """Under the conditions of the table's other runs, or else the suite's."""
-    like = runs[-1] if runs else None
-    declared = suite.weights_of(column) if suite.backbone_of(row) == canonical(suite.backbone or "") else None
-    values = (like["stated_settings"] if like else suite.set) | row.set
-    return command_line(
-        method=row.method,
-        backbone=suite.backbone_of(row),
-        dataset=column.dataset,
-        weights=declared
-        if like is None or _weights_key(suite, like) == "declared"
-        else like["typed"]["weights"],
-        protocol=like["protocol"] if like else suite.protocol,
-        shots=like["shots"] if like else suite.shots,
-        seeds=sorted({run["seed"] for run in runs}) or suite.seeds,
-        plugin=[*dict.fromkeys(path for run in runs for path in run["typed"]["plugin"])],
-        set=[describe({key: value}) for key, value in values.items()],
-    )
+def _shared_arguments(suite: Suite, runs: list[Record], labels: dict[str, str]) -> dict[str, Any]:
+    """What a cell that is not run must share with the table's other runs, or else with the suite."""
+    if not runs:
+        return {"weights": None, **suite.model_dump(include={"protocol", "shots", "seeds", "tune", "set"})}
+    like, column = runs[-1], suite.columns[labels[runs[-1]["id"]]]
+    shared = shared_arguments(like, sorted({run["seed"] for run in runs}))
+    return shared | {
+        "weights": None if _has_weights(like, suite.weights_of(column)) else shared["weights"],
+        "plugin": [*dict.fromkeys(path for run in runs for path in run["typed"]["plugin"])],
+        "set": {key: value for key, value in shared["set"].items() if key not in column.set},
+    }

@@ -8,9 +8,10 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any
 
+from graphprompt_bench.benchmark.overrides import FOR_PRETRAINING
 from graphprompt_bench.benchmark.reporting.cells import Cell
-from graphprompt_bench.benchmark.reporting.records import Record, changed_options, method_label
-from graphprompt_bench.benchmark.suites import Suite
+from graphprompt_bench.benchmark.reporting.records import Record, changed_options, method_label, trials_of
+from graphprompt_bench.benchmark.suites import PRETRAIN, Suite
 
 Groups = dict[str, list[Record]]
 
@@ -35,6 +36,16 @@ class Table:
             name: next((run["metric"] for row in self.rows.values() for run in row[name].runs), None)
             for name in columns
         }
+
+    @cached_property
+    def majorities(self) -> dict[str, float]:
+        """By column: the score of always predicting the test part's most common class."""
+        found: dict[str, dict[str, float]] = defaultdict(dict)
+        for cells in self.rows.values():
+            for column, cell in cells.items():
+                for data in (run["dataset"] for run in cell.runs if run["dataset"].get("majority")):
+                    found[column][data["split_digest"]] = data["majority"]
+        return {column: fmean(by_split.values()) for column, by_split in found.items()}
 
     @property
     def has_average(self) -> bool:
@@ -87,13 +98,19 @@ def shared_settings(record: Record) -> dict[str, Any]:
 
 def conditions(record: Record) -> list[Any]:
     """What a table's runs have in common, apart from their weights."""
-    return [record["backbone"], record["protocol"], record["shots"], shared_settings(record)]
+    return [
+        record["backbone"],
+        record["protocol"],
+        record["shots"],
+        shared_settings(record),
+        trials_of(record),
+    ]
 
 
 def build_tables(records: Iterable[Record]) -> list[Table]:
     """Records must come oldest first. Rows come best first."""
     tables = []
-    for runs in group(records, lambda run: [conditions(run), run["weights"]["digest"]]):
+    for runs in group(records, lambda run: [conditions(run), weights_family(run)]):
         columns, rows = split_columns(runs), split_rows(runs)
         table = Table(runs[0]["backbone"], cross(rows, columns))
         order = sorted(rows, key=lambda row: table.ranks.get(row, float("inf")))
@@ -101,11 +118,39 @@ def build_tables(records: Iterable[Record]) -> list[Table]:
     return tables
 
 
+def weights_family(run: Record) -> Any:
+    """Plain features differ by dataset, so weights made the same way from each one's own data are one set."""
+    weights, dataset = run["weights"], run["dataset"]
+    if (
+        not (weights.get("recipe") or weights["released"])
+        or weights["data"].casefold() != dataset["name"].casefold()
+    ):
+        return weights["digest"]
+    is_file = run["typed"]["weights"] and not (
+        weights["released"] or run["typed"]["weights"].startswith(PRETRAIN)
+    )
+    return (
+        weights["digest"] if is_file else [weights["objective"], weights["released"], pretraining_values(run)]
+    )
+
+
+def pretraining_values(run: Record) -> dict[str, str]:
+    typed = run["typed"]["data_options"]
+    return {key: str(value) for key, value in typed.items() if key.startswith(FOR_PRETRAINING)}
+
+
 def split_columns(runs: list[Record], name: str | None = None) -> Groups:
+    """Seeds that each have their own draw of shots share a column. No cell mixes weights."""
+
+    def traits(run: Record) -> dict[str, str]:
+        data, weights = run["dataset"], run["weights"]
+        split, made = data.get("draws") or data["split_digest"], weights.get("recipe") or weights["digest"]
+        return {"data": data["digest"], "split": split, "weights": made}
+
     return _label(
-        group(runs, lambda run: [run["dataset"][key] for key in ("origin", "digest", "split_digest")]),
+        group(runs, lambda run: [run["dataset"]["origin"], traits(run)]),
         lambda run: name or run["dataset"]["name"],
-        lambda run: f"data {run['dataset']['digest'][:6]}, split {run['dataset']['split_digest'][:6]}",
+        lambda run: ", ".join(f"{key} {value[:6]}" for key, value in traits(run).items()),
     )
 
 
@@ -121,11 +166,12 @@ def split_rows(runs: list[Record], name: str | None = None) -> Groups:
 
 
 def cross(rows: Groups, columns: Groups) -> dict[str, dict[str, Cell]]:
-    members = {name: {run["id"] for run in runs} for name, runs in columns.items()}
-    return {
-        row: {column: Cell([run for run in runs if run["id"] in ids]) for column, ids in members.items()}
-        for row, runs in rows.items()
-    }
+    column_of = {run["id"]: name for name, runs in columns.items() for run in runs}
+    cells = {row: {column: Cell([]) for column in columns} for row in rows}
+    for row, runs in rows.items():
+        for run in runs:
+            cells[row][column_of[run["id"]]].runs.append(run)
+    return cells
 
 
 def group(records: Iterable[Record], key: Callable[[Record], Any]) -> list[list[Record]]:

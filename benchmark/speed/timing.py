@@ -19,6 +19,7 @@ from graphprompt_bench.benchmark.plugins import load_plugins
 from graphprompt_bench.benchmark.request import Request
 from graphprompt_bench.benchmark.spec import Entry
 from graphprompt_bench.benchmark.speed.products import ProductRecorder
+from graphprompt_bench.benchmark.training.checkpoints import Checkpoint
 from graphprompt_bench.benchmark.training.history import Training
 from graphprompt_bench.benchmark.training.loop import build_steps, fit
 from graphprompt_bench.benchmark.training.machine import choose_device, describe_machine
@@ -42,7 +43,7 @@ def time_implementation(implementation: str, given: dict[str, Any], seconds: flo
     request = Request.merge(None, given)
     load_plugins(request.plugin)
     device = choose_device(request.device)
-    (entry,) = Planner(request, grid_jobs(request), device).grid_entries()
+    entry = Planner(request, grid_jobs(request), device).grid_entries()[0]
     batches = IMAGE_BATCHES if entry.bench.weights.modality == "image" else GRAPH_BATCHES
     batches *= GPU_FACTOR if device.type == "cuda" else 1
     entry = replace(entry, bench=entry.bench.shortened(batches * entry.bench.settings.batch_size))
@@ -79,8 +80,10 @@ def _ours(trainings: list[Training], stacked: bool) -> Work:
 
 
 def _mean_epoch(trainings: list[Training], stacked: bool) -> int:
-    trainings[0].train.encoded.features = trainings[0].val.encoded.features = None
-    fit(trainings, stacked, lambda done: None)
+    for training in trainings:
+        training.train.encoded.clear()
+        training.val.encoded.clear()
+    fit(trainings, stacked, lambda done: None, Checkpoint(None, trainings[0].train.labels.device))
     return trainings[0].model.settings.epochs
 
 
@@ -111,7 +114,7 @@ def _plain_encoder(entry: Entry, method: Any) -> Callable[[Any], Tensor] | None:
     written = {"vig": ("linear", "vgp"), "gin": ("linear", "gpf", "vgp")}.get(family, ())
     if (
         name not in written
-        or entry.bench.weights.modality == "protein"
+        or entry.bench.weights.modality in ("protein", "graph")
         or entry.describe(0)["changed_options"]
     ):
         return None

@@ -14,6 +14,7 @@ from graphprompt_bench.benchmark.core.storage import write_text
 
 SHIPPED = Path(__file__).resolve().parent
 PUBLISHED = SHIPPED.parents[1] / "results" / "published"
+PRETRAIN = "pretrain:"  # starts a name for weights that are trained when first needed
 
 
 class Row(TypedOptions):
@@ -26,6 +27,8 @@ class Row(TypedOptions):
 class Column(TypedOptions):
     dataset: str
     weights: str | None = None
+    objective: str | None = None  # to pre-train with, in place of weights
+    set: dict[str, Any] = Field(default_factory=dict)  # data options
     classes: PositiveInt | None = None  # so that models can be sized without the data
 
 
@@ -34,8 +37,12 @@ class Suite(TypedOptions):
     title: str
     kind: Literal["scores", "model_sizes", "split_sizes"] = "scores"
     published: str | None = None
+    published_block: str | None = None  # keeps the published rows with this `Pre-training`
     backbone: str | None = None
     weights: str | None = None
+    objective: str | None = None
+    tune: PositiveInt | None = None
+    transposed: bool = False  # shows columns as rows, where there are many
     protocol: Literal["standard", "paper"] | None = None
     shots: PositiveInt | None = None
     seeds: list[NonNegativeInt] | None = None
@@ -70,8 +77,12 @@ class Suite(TypedOptions):
     def backbone_of(self, row: Row) -> str:
         return canonical(row.backbone or self.backbone or "")
 
-    def weights_of(self, column: Column) -> str | None:
-        return column.weights or self.weights
+    def weights_of(self, column: Column, row: Row | None = None) -> str | None:
+        """A suite's weights are for its own backbone. A row on another gets that one's default."""
+        if row is not None and self.backbone and self.backbone_of(row) != canonical(self.backbone):
+            return None
+        given = (part.weights or (part.objective and PRETRAIN + part.objective) for part in (column, self))
+        return next(filter(None, given), None)
 
     def published_rows(self) -> list[dict[str, str]]:
         if self.published is None:
@@ -80,7 +91,9 @@ class Suite(TypedOptions):
         if self.published not in known:
             raise unknown_name("published table", self.published, known)
         with known[self.published].open(encoding="utf-8", newline="") as file:
-            return list(csv.DictReader(file))
+            return [
+                row for row in csv.DictReader(file) if self.published_block in (None, row.get("Pre-training"))
+            ]
 
     def joined(self, other: Self) -> Self:
         """This suite, and any rows and columns that only the other has."""

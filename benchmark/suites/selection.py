@@ -22,8 +22,8 @@ def select(suite: Suite, request: Request) -> Suite:
         raise BenchmarkError(
             f"{suite.name} has several backbones. Say which --weights is for with --backbone."
         )
-    columns = dict(_column(suite, str(source)) for source in request.dataset) or suite.columns
-    return suite.model_copy(update={"rows": rows, "columns": columns})
+    columns = dict(pair for source in request.dataset for pair in _columns(suite, str(source)))
+    return suite.model_copy(update={"rows": rows, "columns": columns or suite.columns})
 
 
 def _on_backbone(suite: Suite, rows: list[Row], name: str) -> list[Row]:
@@ -33,8 +33,6 @@ def _on_backbone(suite: Suite, rows: list[Row], name: str) -> list[Row]:
     ]
 
 
-def _column(suite: Suite, source: str) -> tuple[str, Column]:
-    for label, column in suite.columns.items():
-        if canonical(column.dataset) == canonical(source):
-            return label, column
-    return Path(source).name, Column(dataset=source)
+def _columns(suite: Suite, source: str) -> list[tuple[str, Column]]:
+    own = [pair for pair in suite.columns.items() if canonical(pair[1].dataset) == canonical(source)]
+    return own or [(Path(source).name, Column(dataset=source))]

@@ -1,56 +1,88 @@
 """The one training loop. No test label reaches it."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from graphprompt_bench.benchmark.training.checkpoints import Checkpoint
 from graphprompt_bench.benchmark.training.history import Training
 from graphprompt_bench.benchmark.training.optimiser import Optimiser
+from graphprompt_bench.benchmark.training.parts import Batches, LabelledPart
 from graphprompt_bench.benchmark.training.stacked import StackedSteps
 
 Report = Callable[[float], None]  # is told the share of the work that is done
+
+
+def descend(
+    loss_of: Callable[[Any, Tensor], Tensor],
+    batches: Batches,
+    part: LabelledPart,
+    optimiser: Optimiser,
+    report: Report,
+) -> Tensor:
+    """One epoch of steps, and its mean loss."""
+    total = torch.zeros((), device=part.labels.device)
+    for inputs, labels in batches:
+        loss = loss_of(inputs, labels)
+        optimiser.step(loss)
+        total.add_(loss.detach(), alpha=len(labels) / part.epoch_size)
+        report(optimiser.share_done)
+    return total
 
 
 class SingleSteps:
     """One seed, a batch at a time."""
 
     def __init__(self, training: Training) -> None:
-        self.training = training
+        self.training, self.on_features = training, training.on_features
         rates = ((parameter, rate, parameter.ndim > 1) for parameter, rate in training.model.learning_rates())
         self.optimiser = Optimiser(rates, training.model.settings, training.train.batch_count)
 
     def epoch(self, epoch: int, report: Report) -> list[Tensor]:
-        training, method = self.training, self.training.model.method
-        part, on_features = training.train, training.on_features
-        batches = part.shuffled(training.seed, epoch, on_features)
-        training.model.set_training(True)
-        total = torch.zeros((), device=part.labels.device)
-        for inputs, labels in batches:
-            if on_features:
-                outputs = method.classify(inputs)
-            else:
-                with part.arithmetic():
-                    outputs = method(inputs).float()
-            loss = method.loss(outputs, labels)
-            self.optimiser.step(loss)
-            total.add_(loss.detach(), alpha=len(labels) / part.epoch_size)
-            report(self.optimiser.share_done)
-        return [total]
+        model, part = self.training.model, self.training.train
+        features = part.features(readout=model.method.own_readout) if self.on_features else None
+        model.set_training(True)
+        return [
+            descend(
+                self._loss, part.shuffled(self.training.seed, epoch, features), part, self.optimiser, report
+            )
+        ]
+
+    def _loss(self, inputs: Any, labels: Tensor) -> Tensor:
+        method = self.training.model.method
+        if self.on_features:
+            return method.loss(method.classify(inputs), labels)
+        with self.training.train.arithmetic():
+            outputs = method(inputs).float()
+        return method.loss(outputs, labels)
 
 
 def build_steps(trainings: Sequence[Training], stacked: bool) -> SingleSteps | StackedSteps:
     return StackedSteps(trainings) if stacked else SingleSteps(*trainings)
 
 
-def fit(trainings: Sequence[Training], stacked: bool, report: Report) -> None:
+def fit(trainings: Sequence[Training], stacked: bool, report: Report, checkpoint: Checkpoint) -> None:
     """Trains prepared models, and leaves each at its best validation epoch."""
-    steps = build_steps(trainings, stacked)
+    steps, epochs = build_steps(trainings, stacked), trainings[0].epochs
     # Dropout's stream must differ from the one that drew the initial values.
     torch.manual_seed(int(np.random.default_rng([training.seed for training in trainings]).integers(2**62)))
-    for epoch in range(1, trainings[0].model.settings.epochs + 1):
+    done, saved, facts = checkpoint.resume()
+    if done:
+        steps.optimiser.resume(saved.get("optimiser", {}), done)
+        for index, training in enumerate(trainings):
+            training.resume(saved[f"now{index}"], saved.get(f"best{index}"), facts[index])
+    for epoch in range(done + 1, epochs + 1):
+        for training in trainings:
+            training.begin_epoch(epoch)
         for training, loss in zip(trainings, steps.epoch(epoch, report), strict=True):
             training.end_epoch(epoch, loss)
+        if checkpoint.is_due and epoch < epochs:
+            groups = {"optimiser": steps.optimiser.state()}
+            for index, training in enumerate(trainings):
+                groups |= {f"now{index}": training.state(), f"best{index}": training.best_state or {}}
+            checkpoint.save(epoch, groups, [training.facts() for training in trainings])
     for training in trainings:
         training.restore_best()

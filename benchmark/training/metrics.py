@@ -25,3 +25,10 @@ def _roc_auc(outputs: np.ndarray, labels: np.ndarray) -> float:
 
 def _rmse(outputs: np.ndarray, labels: np.ndarray) -> float:
     return float(np.sqrt(np.nanmean(np.square(outputs.astype(np.float64) - labels))))
+
+
+def best_constant_score(task: Task, labels: np.ndarray) -> float | None:
+    """What always predicting these labels' most common class would score on them."""
+    if task.kind == "multiclass":
+        return 100 * float(np.bincount(labels).max() / len(labels))
+    return 50.0 if task.kind == "multilabel" else None

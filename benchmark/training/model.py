@@ -62,10 +62,7 @@ class Model:
         scale: LabelScale,
     ) -> Self:
         """A new method on the backbone's device. The settings are applied to the backbone itself."""
-        if settings.dropout is not None:
-            backbone.dropout = settings.dropout
-        if isinstance(backbone, ImageBackbone):
-            _apply_image_settings(backbone, settings)
+        apply_settings(backbone, settings)
         return cls(
             kind(backbone, task, options, settings.head_depth).to(backbone.device).eval(), settings, scale
         )
@@ -86,7 +83,9 @@ class Model:
     @torch.no_grad()
     def outputs(self, part: Part) -> Tensor:
         self.set_training(False)
-        return self.method.classify(part.features()) if self.encodes_once else part.apply(self.method)
+        if self.encodes_once:
+            return self.method.classify(part.features(readout=self.method.own_readout))
+        return part.apply(self.method)
 
     def snapshot(self) -> State:
         return {key: tensor.detach().clone() for key, tensor in self.tensors().items()}
@@ -129,7 +128,11 @@ class Model:
         return sum(tensor.numel() for tensor, _ in self.learning_rates())
 
 
-def _apply_image_settings(backbone: ImageBackbone, settings: Settings) -> None:
+def apply_settings(backbone: Backbone, settings: Settings) -> None:
+    if settings.dropout is not None:
+        backbone.dropout = settings.dropout
+    if not isinstance(backbone, ImageBackbone):
+        return
     backbone.image_size = settings.image_size or backbone.image_size
     if settings.crop_fraction:
         backbone.weights = replace(backbone.weights, crop_fraction=settings.crop_fraction)

@@ -9,6 +9,8 @@ from torch.optim.adamw import adamw
 from torch.optim.sgd import sgd
 
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
+from graphprompt_bench.benchmark.core.weights import State
+from graphprompt_bench.benchmark.training.checkpoints import copy_into
 from graphprompt_bench.benchmark.training.schedules import rate_factor
 from graphprompt_bench.benchmark.training.settings import Settings
 
@@ -30,19 +32,29 @@ class Optimiser:
         batches: int,
         capturable: bool = False,
     ) -> None:
-        self._settings, self._tensors = settings, []
+        self._settings, self._tensors, self._batches = settings, [], batches
         self._groups: dict[tuple[float, float], list[list[Tensor]]] = {}
         for tensor, rate, decays in tensors:
             state = torch.zeros_like(tensor), torch.zeros_like(tensor), torch.zeros((), device=tensor.device)
             self._groups.setdefault((rate, settings.weight_decay * decays), []).append([tensor, *state])
             self._tensors.append(tensor)
         # A CUDA graph replays a number as it was captured, so there the factor lives on the device.
-        self._factor: Any = torch.ones((), device=tensor.device) if capturable else 1.0
+        self._factor: Any = torch.ones((), device=self._tensors[0].device) if capturable else 1.0
         self._steps, self._steps_begun = settings.epochs * batches, 0
 
     @property
     def share_done(self) -> float:
         return self._steps_begun / self._steps
+
+    def state(self) -> State:
+        rows = (row for members in self._groups.values() for row in members)
+        return {
+            f"{index}.{place}": own for index, row in enumerate(rows) for place, own in enumerate(row[1:])
+        }
+
+    def resume(self, state: State, epochs_done: int) -> None:
+        copy_into(self.state(), state)
+        self._steps_begun = epochs_done * self._batches
 
     def step(self, loss: Tensor) -> None:
         self.advance()
@@ -55,6 +67,8 @@ class Optimiser:
         self._steps_begun += 1
 
     def update(self, loss: Tensor) -> None:
+        if not loss.requires_grad:  # a method with nothing to train
+            return
         loss.backward()
         if self._settings.clip_norm:
             torch.nn.utils.clip_grad_norm_(self._tensors, self._settings.clip_norm)

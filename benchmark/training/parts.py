@@ -5,27 +5,30 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from graphprompt_bench.benchmark.core.acceleration import switched, triton_enabled
-from graphprompt_bench.benchmark.core.backbone import Backbone, ImageBackbone
+from graphprompt_bench.benchmark.core.backbone import Backbone, ImageBackbone, Readout
 from graphprompt_bench.benchmark.core.data import Augmentation, ImageView, Inputs, Task
+from graphprompt_bench.benchmark.core.sites import NO_PROMPT
 from graphprompt_bench.benchmark.training.mixing import soften
 from graphprompt_bench.benchmark.training.settings import Settings
 
 Batches = Iterator[tuple[Any, Tensor]]
 
 
-@dataclass
-class Encoding:
+class Encoding(NamedTuple):
     """A part's frozen features, which runs on the same weights share, and what they cost."""
 
-    features: Tensor | None = None
-    seconds: float = 0.0
+    features: Tensor
+    seconds: float
+
+
+Encodings = dict[Readout | None, Encoding]
 
 
 @dataclass
@@ -36,10 +39,14 @@ class Part:
     samples: np.ndarray
     backbone: Backbone
     settings: Settings
-    encoded: Encoding = field(default_factory=Encoding)
+    encoded: Encodings = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.samples)
+
+    @property
+    def batch_size(self) -> int:
+        return len(self) if self.inputs.is_one_batch else self.settings.batch_size
 
     def load(
         self, groups: Sequence[np.ndarray], augment: Augmentation = "none", seed: int = 0
@@ -64,7 +71,7 @@ class Part:
             yield
 
     def in_groups(self, positions: np.ndarray, size: int | None = None) -> list[np.ndarray]:
-        size = size or self.settings.batch_size
+        size = size or self.batch_size
         return [positions[start : start + size] for start in range(0, len(positions), size)]
 
     @torch.no_grad()
@@ -72,8 +79,10 @@ class Part:
         """A model's outputs for every sample, in order."""
         outputs = None
         # With no backward pass, small graphs can go in larger batches, and a GPU needs them.
-        factor = 1 if self.inputs.modality == "image" else 32 if self.backbone.device.type == "cuda" else 8
-        groups = self.in_groups(np.arange(len(self)), factor * self.settings.batch_size)
+        factor = {"image": 1, "graph": 2}.get(
+            self.inputs.modality, 32 if self.backbone.device.type == "cuda" else 8
+        )
+        groups = self.in_groups(np.arange(len(self)), factor * self.batch_size)
         for group, batch in zip(groups, self.load(groups), strict=True):
             with self.arithmetic():
                 rows = model(batch).float()
@@ -87,16 +96,18 @@ class Part:
     def features_drift(self) -> bool:
         return self.backbone.has_trainable_weights or self.settings.encoder_mode == "train"
 
-    def features(self, samples: Tensor | None = None) -> Tensor:
+    def features(self, samples: Tensor | None = None, readout: Readout | None = None) -> Tensor:
         if samples is not None:
-            return replace(self, samples=self.samples[samples.cpu().numpy()], encoded=Encoding()).features()
-        if self.features_drift:
-            return self.apply(self.backbone.features)
-        if self.encoded.features is None:
-            started = time.perf_counter()
-            self.encoded.features = self.apply(self.backbone.features)
-            self.encoded.seconds = time.perf_counter() - started
-        return self.encoded.features
+            return replace(self, samples=self.samples[samples.cpu().numpy()], encoded={}).features(
+                None, readout
+            )
+        if readout in self.encoded and not self.features_drift:
+            return self.encoded[readout].features
+        started = time.perf_counter()
+        features = self.apply(lambda inputs: self.backbone.read(inputs, NO_PROMPT, readout))
+        if not self.features_drift:
+            self.encoded[readout] = Encoding(features, time.perf_counter() - started)
+        return features
 
 
 @dataclass(kw_only=True)
@@ -116,24 +127,27 @@ class LabelledPart(Part):
 
     @property
     def epoch_size(self) -> int:
-        size = self.settings.batch_size
+        size = self.batch_size
         return len(self) - len(self) % size if self.settings.drop_last and len(self) > size else len(self)
 
     @property
     def batch_count(self) -> int:
-        return -(-self.epoch_size // self.settings.batch_size)
+        return -(-self.epoch_size // self.batch_size)
 
     @property
     def softens_labels(self) -> bool:
         return self.task.kind == "multiclass" and bool(self.settings.mixup or self.settings.label_smoothing)
 
-    def shuffled(self, seed: int, epoch: int, as_features: bool = False) -> Batches:
-        """An epoch's batches, which depend on nothing but the seed and the epoch's number."""
-        order, size = self.order(seed, epoch), self.settings.batch_size
+    def shuffled(self, seed: int, epoch: int, features: Tensor | None = None) -> Batches:
+        """An epoch's batches, which depend on nothing but the seed and the epoch's number.
+
+        They hold rows of `features` in place of inputs, if those are given.
+        """
+        order, size = self.order(seed, epoch), self.batch_size
         positions = torch.from_numpy(order).to(self.labels.device)
         inputs: Iterator[Any]
-        if as_features:
-            inputs = map(partial(self.features().index_select, 0), positions.split(size))
+        if features is not None:
+            inputs = map(partial(features.index_select, 0), positions.split(size))
         else:
             view_seed = int(np.random.SeedSequence([seed, epoch]).generate_state(1)[0])
             inputs = self.load(self.in_groups(order), self.settings.augment, view_seed)

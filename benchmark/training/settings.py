@@ -33,6 +33,14 @@ class Settings(TypedOptions):
     """`train` turns on the backbone's dropout and lets its batch-norm statistics adapt."""
     dropout: float | None = Field(None, ge=0, lt=1)
     """A graph encoder's dropout in train mode, if not 0.5."""
+    choose_from: PositiveInt = 1
+    """The first epoch that validation may choose."""
+    test_every: PositiveInt = 1
+    """The epochs between test scores, under a protocol that takes them while training."""
+    noise_rate: float | None = Field(None, gt=0, le=1)
+    """Also score a graph prompt under edge noise and feature noise, at four rates up to this."""
+    attack_budget: float | None = Field(None, gt=0, le=1)
+    """Likewise under a gradient-guided attack that flips up to this share of the edges."""
     accelerate: bool = False
     """For a GPU: bfloat16 and Triton kernels on images, stacked seeds and CUDA graphs on graphs."""
     image_size: int | None = Field(None, ge=16, le=1024)
@@ -61,8 +69,19 @@ class Settings(TypedOptions):
 
 _FIELDS = list(Settings.model_fields)
 _IMAGES_ONLY = _FIELDS[_FIELDS.index("image_size") :]
+_GRAPHS_ONLY = ["dropout", "noise_rate", "attack_budget"]
+TUNING_ONLY = {
+    "head_depth",
+    "encoder_mode",
+    "choose_from",
+    "test_every",
+    "noise_rate",
+    "attack_budget",
+    "position_bias",
+    "train_positions",
+}
 
 
 def relevant_settings(modality: Modality, values: dict[str, Any]) -> dict[str, Any]:
-    irrelevant = ["dropout"] if modality == "image" else _IMAGES_ONLY
+    irrelevant = _GRAPHS_ONLY if modality == "image" else _IMAGES_ONLY
     return {key: value for key, value in values.items() if key not in irrelevant}

@@ -44,7 +44,7 @@ def as_unlabelled(name: str, parsed: Parsed) -> Unlabelled:
     assert parsed.ids is not None
     _announce(name, parsed)
     rows = np.arange(len(parsed.ids))
-    return Unlabelled(_inputs(parsed, rows), _level(parsed), parsed.ids.tolist(), rows)
+    return Unlabelled(_inputs(parsed, rows), _level(parsed), parsed.ids.tolist(), rows, parsed.features)
 
 
 def _level(parsed: Parsed) -> Level:

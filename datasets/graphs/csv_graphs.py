@@ -9,6 +9,7 @@ import numpy as np
 
 from graphprompt_bench.benchmark.core.data import DataOptions
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
+from graphprompt_bench.benchmark.core.storage import value_digest
 from graphprompt_bench.datasets.graphs.csv_structure import Structure, nodes_of, per_graph, read_structure
 from graphprompt_bench.datasets.graphs.files import Files
 from graphprompt_bench.datasets.graphs.headings import (
@@ -66,6 +67,8 @@ def _parse(tables: dict[str, Table], options: DataOptions, labelled: bool) -> Pa
         x[:, position] = _feature(nodes, name)
     features = f"columns {listing(columns)}"
     remarks = [f"node features are the {features}."] if columns else []
+    # The hash covers every name, in order, so that a file to predict on can be checked against it.
+    features += f" (hash {value_digest([name.strip().casefold() for name in columns])[:8]})"
     if unused := _others(edges, [heading(role, edges.columns) for role in (SOURCE, TARGET, GRAPH)]):
         remarks.append(f"not used from {edges.source}: {listing(unused)}.")
 

@@ -12,7 +12,7 @@ from graphprompt_bench.benchmark.core.storage import value_digest
 from graphprompt_bench.datasets.cache import Arrays, cached_arrays
 from graphprompt_bench.datasets.tables.parts import NO_PART, TEST, TRAIN, VAL
 
-FORMAT = 1  # of the cached arrays
+FORMAT = 2  # of the cached arrays
 # The width is fixed, so that weights trained on one featureless set fit another.
 DEGREE_WIDTH = 64
 DEGREES = f"one-hot degree, capped at {DEGREE_WIDTH - 1}"

@@ -92,6 +92,8 @@ def _parse(contents: dict[str, bytes]) -> Parsed:
     pairs, node_ptr = data.edge_index.numpy().T, pointers(sizes)
     x = np.zeros((len(owners), 0)) if data.x is None else data.x.numpy()
     features = next((words for part, words in _FEATURES.items() if part in lines), "")
+    if "node_labels" in lines:  # one-hot columns start at the least label, which a prediction file must share
+        features += f" from {np.loadtxt(lines['node_labels'], np.int64, delimiter=',').min()}"
     ids = np.arange(1, len(sizes) + 1).astype(str)
     return Parsed.of(
         x, pairs + node_ptr[graph_of_edge], features, node_ptr=node_ptr, ids=ids, **_labels(lines)

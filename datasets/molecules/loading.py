@@ -60,7 +60,7 @@ def build_dataset(name: str, table: Table, options: DataOptions) -> Dataset:
     split = split_table(table, task, labels, molecules.scaffolds, options)
     graphs = molecules.graphs
     digest = arrays_digest(graphs.x, graphs.edges, graphs.edge_attr, graphs.node_ptr, graphs.edge_ptr, labels)
-    return Dataset(name, task, graphs, labels, split, digest, notes)
+    return Dataset(name, task, graphs, labels, split, digest, notes, molecules.scaffolds)
 
 
 def _report_unparsable(table: Table, column: str, molecules: Molecules) -> list[int]:

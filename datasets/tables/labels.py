@@ -15,11 +15,11 @@ _FEW_VALUES = 10
 
 
 def requested_columns(table: Table, options: DataOptions) -> list[str]:
-    requested = options.label_columns or []
+    requested = options.label_columns or ()
     if isinstance(requested, str):
         # A heading may itself hold a comma.
         return [requested] if requested in table.columns else requested.split(",")
-    return requested
+    return list(requested)
 
 
 def read_labels(columns: list[Column], options: DataOptions) -> tuple[Task, np.ndarray]:

@@ -28,9 +28,9 @@ class Adapter(Method):
         self.after_update, self.after_feed_forward = nn.ModuleDict(), nn.ModuleDict()
         for index, shape in enumerate(self.backbone.layers):
             if shape.has_feed_forward:
-                self.after_feed_forward[str(index)] = self._bottleneck(shape.width)
+                self.after_feed_forward[str(index)] = self._bottleneck(shape.output_width)
             if self.options.both_branches or not shape.has_feed_forward:
-                self.after_update[str(index)] = self._bottleneck(shape.width)
+                self.after_update[str(index)] = self._bottleneck(shape.output_width)
 
     def update(self, output: Tensor, layer: Layer) -> Tensor:
         key = str(layer.index)
@@ -40,7 +40,7 @@ class Adapter(Method):
         return output + self.after_feed_forward[str(layer.index)](output)
 
     def _bottleneck(self, width: int) -> nn.Module:
-        hidden = self.options.bottleneck or width // 8
+        hidden = self.options.bottleneck or max(1, width // 8)
         down, up = nn.Linear(width, hidden), nn.Linear(hidden, width)
         # Only the way up starts at zero. With both at zero, neither would ever get a gradient.
         nn.init.zeros_(up.weight)

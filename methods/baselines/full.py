@@ -2,6 +2,7 @@ from typing import ClassVar
 
 from graphprompt_bench.benchmark.core.backbone import ImageBackbone
 from graphprompt_bench.benchmark.core.method import Method
+from graphprompt_bench.benchmark.core.options import LogRange
 from graphprompt_bench.benchmark.core.registry import register_method
 
 
@@ -10,6 +11,7 @@ class FullFineTuning(Method):
     """Trains the whole backbone, in train mode, at `prompt_lr`."""
 
     stackable = True
+    search_space: ClassVar = {"prompt_lr": LogRange(1e-5, 1e-2)}
     defaults: ClassVar = {"image": {"prompt_lr": 1e-4}}
 
     def setup(self) -> None:

@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 from graphprompt_bench.benchmark.core.method import Method
 from graphprompt_bench.benchmark.core.registry import register_method
 
@@ -7,3 +9,4 @@ class LinearProbe(Method):
     """A linear head on frozen features."""
 
     stackable = True
+    search_space: ClassVar = {}

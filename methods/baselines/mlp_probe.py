@@ -1,6 +1,5 @@
-from torch import nn
+from typing import ClassVar
 
-from graphprompt_bench.benchmark.core.heads import mlp_head
 from graphprompt_bench.benchmark.core.method import Method
 from graphprompt_bench.benchmark.core.registry import register_method
 
@@ -10,8 +9,5 @@ class MLPProbe(Method):
     """Released VGP's two-layer head with no prompt, to show how much the head alone gives."""
 
     stackable = True
-
-    def build_head(self) -> nn.Module:
-        return mlp_head(
-            self.backbone.modality, self.backbone.width, self.task.outputs, max(2, self.head_depth)
-        )
+    least_head_depth = 2
+    search_space: ClassVar = {}

@@ -3,6 +3,7 @@ from typing import ClassVar, Literal
 import torch
 from torch import Tensor, nn
 
+from graphprompt_bench.benchmark.core.graphs import GraphBatch
 from graphprompt_bench.benchmark.core.method import Method
 from graphprompt_bench.benchmark.core.registry import register_method
 from graphprompt_bench.benchmark.core.sites import Layer
@@ -26,6 +27,7 @@ class GPF(Method):
     """One learned vector, added to every node."""
 
     paper = "Fang et al., NeurIPS 2023"
+    place = "data: features"
     stackable = keeps_equal_nodes_equal = True
     defaults: ClassVar = {"image": {"layers": "all", "prompt_lr": 0.03}}
 
@@ -41,6 +43,9 @@ class GPF(Method):
 
     def build_offset(self, width: int) -> nn.Module:
         return SharedOffset(width)
+
+    def input_offsets(self, batch: GraphBatch) -> Tensor:
+        return self.offsets[0](batch.x).expand_as(batch.x)
 
     def nodes(self, features: Tensor, layer: Layer) -> Tensor:
         if layer.index >= len(self.offsets):

@@ -1,10 +1,19 @@
+from typing import ClassVar
+
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
-from graphprompt_bench.benchmark.core.heads import class_means, class_scores
+from graphprompt_bench.benchmark.core.graphs import GraphBatch
+from graphprompt_bench.benchmark.core.heads import class_means, class_scores, distance_from_orthonormal
 from graphprompt_bench.benchmark.core.method import Method, TrainingData
 from graphprompt_bench.benchmark.core.registry import register_method
+
+
+def beside_neighbours(nodes: Tensor, batch: GraphBatch) -> Tensor:
+    """The paper's structure token: a node, then the mean of its neighbours."""
+    degrees = batch.adjacency @ nodes.new_ones(len(nodes), 1)
+    return torch.cat([nodes, batch.adjacency @ nodes / degrees.clamp(min=1)], dim=1)[batch.targets].prod(1)
 
 
 @register_method("gppt")
@@ -12,7 +21,9 @@ class GPPT(Method):
     """Routes each sample to a k-means cluster, whose own class tokens score it by dot product."""
 
     paper = "Sun et al., KDD 2022"
+    place = "task: link prediction"
     stackable = True
+    search_space: ClassVar = Method.search_space | {"clusters": [1, 3, 7, 15]}
     tasks = ("multiclass", "multilabel")
 
     class Options(Method.Options):
@@ -30,9 +41,10 @@ class GPPT(Method):
     def setup(self) -> None:
         self.tokens = nn.Parameter(torch.empty(0))  # (M, K, C), or (M, T, 2, C)
         self.register_buffer("centres", torch.empty(0))
+        self.own_readout = None if self.task.level == "graph" else beside_neighbours
 
     def prepare(self, data: TrainingData) -> None:
-        features = data.features()
+        features = data.features(readout=self.own_readout)
         count = min(self.options.clusters, len(features.unique(dim=0)))
         self._fit_centres(features, count, "k-means++")
         means = class_means(self.task, features, data.labels)
@@ -41,7 +53,9 @@ class GPPT(Method):
     def after_epoch(self, done: int, epochs: int, data: TrainingData) -> None:
         # Upstream refits at every step, which changes nothing while the features stay as they are.
         if data.features_drift:
-            self._fit_centres(data.features(), len(self.centres), self.centres.cpu().numpy())
+            self._fit_centres(
+                data.features(readout=self.own_readout), len(self.centres), self.centres.cpu().numpy()
+            )
 
     def route(self, features: Tensor) -> Tensor:
         return (features @ self.centres.T).argmax(1)
@@ -56,8 +70,7 @@ class GPPT(Method):
 
     def penalty(self) -> Tensor:
         """The mean distance from orthonormal of each cluster's tokens, or of each target's pair of them."""
-        gram = self.tokens @ self.tokens.mT
-        return torch.linalg.matrix_norm(gram - torch.eye(gram.shape[-1], device=gram.device)).mean()
+        return distance_from_orthonormal(self.tokens)
 
     def _fit_centres(self, features: Tensor, count: int, start: object) -> None:
         from sklearn.cluster import KMeans

@@ -14,6 +14,7 @@ class PerLayerGraphPrompt(Method):
     """The VGP authors' port of GraphPrompt: channel weights on every layer's nodes, and an ordinary head."""
 
     paper = "Ai, Liu and Zhou, ICML 2025, Table 1"
+    place = "representation: hidden"
     stackable = keeps_equal_nodes_equal = True
     defaults: ClassVar = {"image": {"prompt_lr": 0.03}}
 

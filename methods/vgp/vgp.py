@@ -18,6 +18,8 @@ class VGP(Method):
     """Low-rank prompts on the graph (Eq. 5-7), the edges (Eq. 8-9) and the nodes (Eq. 10) of every layer."""
 
     paper = "Ai, Liu and Zhou, ICML 2025"
+    place = "representation: hidden"
+    search_space: ClassVar = Method.search_space | {"rank": [8, 16, 32, 64]}
     stackable = keeps_equal_nodes_equal = update_is_affine = True
     defaults: ClassVar = {"image": {"init": "nodes", "prompt_lr": 0.01}}
 
@@ -74,7 +76,7 @@ class LayerPrompts(nn.Module):
         self.alpha = options.alpha
         self.semantic = SemanticProjection(width, rank) if options.selo_node or options.selo_edge else None
         self.node = zero_prompt(rank, width) if options.selo_node else None
-        self.edge = zero_prompt(rank, width) if options.selo_edge else None
+        self.edge = zero_prompt(rank, shape.output_width) if options.selo_edge else None
         if options.selo_graph:
             count = options.virtual_nodes or shape.grid or VIRTUAL_NODES_WITHOUT_A_GRID
             self.seeds = nn.Parameter(torch.randn(count, rank) / rank**0.5)

@@ -1,10 +1,9 @@
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from graphprompt_bench.benchmark.core.heads import mlp_head
 from graphprompt_bench.benchmark.core.method import Method
 from graphprompt_bench.benchmark.core.registry import register_method
 from graphprompt_bench.benchmark.core.sites import Layer, LayerShape, VirtualNodes
@@ -16,6 +15,9 @@ class ReleasedVGP(Method):
     """The authors' arithmetic exactly, faults included. Without a grid it is their node prompt alone."""
 
     paper = "Ai, Liu and Zhou, ICML 2025, as released"
+    place = "representation: hidden"
+    search_space: ClassVar = Method.search_space | {"rank": [8, 16, 32, 64]}
+    least_head_depth = 2
     stackable = keeps_equal_nodes_equal = update_is_affine = True
 
     class Options(LowRankOptions):
@@ -23,11 +25,6 @@ class ReleasedVGP(Method):
         """The rank of the prompt on each feed-forward branch, which the paper does not describe."""
 
     options: Options
-
-    def build_head(self) -> nn.Module:
-        return mlp_head(
-            self.backbone.modality, self.backbone.width, self.task.outputs, max(2, self.head_depth)
-        )
 
     def setup(self) -> None:
         self.shapes = self.backbone.layers

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from graphprompt_bench.benchmark.core.backbone import ImageBackbone
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.method import Method, TrainingData
+from graphprompt_bench.benchmark.core.options import LogRange
 from graphprompt_bench.benchmark.core.registry import register_method
 from graphprompt_bench.methods.visual.frames import REFERENCE_SIZE, Border
 
@@ -17,6 +18,8 @@ class AutoVP(Method):
     """Shrinks the image into a learned frame, and maps the pre-trained classes to the task's."""
 
     paper = "Tsao et al., ICLR 2024"
+    place = "data: features"
+    search_space: ClassVar = {"prompt_lr": LogRange(1e-3, 3)}
     tasks = ("multiclass",)
     defaults: ClassVar = {"image": {"prompt_lr": 0.3}}
 

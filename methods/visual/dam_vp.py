@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.method import Method, TrainingData
+from graphprompt_bench.benchmark.core.options import LogRange
 from graphprompt_bench.benchmark.core.registry import register_method
 from graphprompt_bench.methods.visual.frames import Border, FrameOptions
 
@@ -20,6 +21,8 @@ class DiversityAwareMetaPrompt(Method):
     """A frame for each cluster of training images. An image's unprompted features choose its frame."""
 
     paper = "Huang et al., CVPR 2023"
+    place = "data: features"
+    search_space: ClassVar = {"prompt_lr": LogRange(1e-3, 3)}
     defaults: ClassVar = {"image": {"prompt_lr": 0.3}}
 
     class Options(FrameOptions):

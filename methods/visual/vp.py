@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from graphprompt_bench.benchmark.core.method import Method
+from graphprompt_bench.benchmark.core.options import LogRange
 from graphprompt_bench.benchmark.core.registry import register_method
 from graphprompt_bench.methods.visual.frames import Border, FrameOptions
 
@@ -13,6 +14,8 @@ class VisualPrompt(Method):
     """One learned frame, added to the border of every image."""
 
     paper = "Bahng et al., 2022"
+    place = "data: features"
+    search_space: ClassVar = {"prompt_lr": LogRange(1e-3, 3)}
     defaults: ClassVar = {"image": {"prompt_lr": 0.3}}
     Options = FrameOptions
 

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.method import Method, TrainingData
+from graphprompt_bench.benchmark.core.options import LogRange
 from graphprompt_bench.benchmark.core.registry import register_method
 from graphprompt_bench.benchmark.core.sites import Layer, LayerShape, VirtualNodes
 from graphprompt_bench.methods.node_sampling import sample_nodes
@@ -19,6 +20,8 @@ class VPT(Method):
     """Learned tokens, which join each layer (deep) or only the first (shallow) as virtual nodes."""
 
     paper = "Jia et al., ECCV 2022"
+    place = "data: insertion"
+    search_space: ClassVar = {"prompt_lr": LogRange(1e-3, 1), "tokens": [5, 10, 50]}
     defaults: ClassVar = {"image": {"init": "nodes", "prompt_lr": 0.1}}
 
     class Options(Method.Options):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from graphprompt_bench.backbones.gnn.encoders import GraphEncoder
+from graphprompt_bench.backbones.gnn.encoder import GraphEncoder
 from graphprompt_bench.benchmark import predict, run
 from graphprompt_bench.benchmark.core.registry import METHODS
 from support.samples import write_molecules

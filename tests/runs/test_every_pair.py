@@ -6,9 +6,10 @@ import torch
 from safetensors.torch import load_file
 from sklearn.metrics import roc_auc_score
 
-from graphprompt_bench.benchmark import create_backbone, predict, run, sweep
+from graphprompt_bench.benchmark import create_backbone, predict, run
 from graphprompt_bench.benchmark.core.data import DataOptions
 from graphprompt_bench.benchmark.core.registry import BACKBONES, METHODS
+from graphprompt_bench.benchmark.sweeps import work
 from graphprompt_bench.benchmark.training.parts import Part
 from graphprompt_bench.datasets.sources import read_unlabelled
 from support.samples import SMILES
@@ -26,9 +27,9 @@ PAIRS = [
 @pytest.fixture
 def trained(monkeypatch):
     """The models that runs save."""
-    models, save = [], sweep.save_model
+    models, save = [], work.model_bytes
     monkeypatch.setattr(
-        sweep, "save_model", lambda path, model, *rest: save(path, model, *rest) or models.append(model)
+        work, "model_bytes", lambda model, record: models.append(model) or save(model, record)
     )
     return models
 

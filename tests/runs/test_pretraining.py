@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 import torch
 
-from graphprompt_bench.backbones.objectives.edge_prediction import sample_non_edges
+from graphprompt_bench.backbones.objectives.augmentations import sample_non_edges
 from graphprompt_bench.benchmark import create_backbone, pretrain
 from support.samples import SMILES, batch_of, write_images
 
@@ -15,7 +15,7 @@ def edge_ranking(backbone, folder):
     """How often a bond of an unseen molecule scores above a pair that is not bonded."""
     batch = batch_of(UNSEEN, folder)
     torch.manual_seed(0)
-    nodes = backbone.node_features(batch)
+    nodes = backbone.encode_nodes(batch)[0]
     bonded, apart = (
         nodes[pairs].prod(0).sum(1) for pairs in (batch.edge_index, sample_non_edges(batch, batch.edge_index))
     )

@@ -1,0 +1,54 @@
+"""Hu et al.'s five-layer encoders, for molecules and for protein ego networks."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from graphprompt_bench.backbones.gnn.convolutions import GATConv, GCNConv, GINConv, edge_features, embedding
+from graphprompt_bench.backbones.gnn.encoder import Convolution, GraphEncoder
+from graphprompt_bench.backbones.gnn.topology import Topology
+from graphprompt_bench.benchmark.core.data import Modality
+from graphprompt_bench.benchmark.core.graphs import GraphBatch
+from graphprompt_bench.benchmark.core.heads import BatchNorm
+from graphprompt_bench.benchmark.core.sites import LayerShape
+
+DEPTH, WIDTH = 5, 300
+ATOM_TYPES, CHIRALITIES = 120, 3
+
+
+class HuEncoder(GraphEncoder):
+    convolution: ClassVar[type[GINConv | GCNConv | GATConv]]
+
+    def __init__(self, modality: Modality = "molecule", depth: int = DEPTH) -> None:
+        super().__init__(modality)
+        self.width = 2 * WIDTH if modality == "protein" else WIDTH
+        self.merges = self.convolution is GINConv and modality == "molecule"
+        self.gnns: Any = nn.ModuleList(self.convolution(modality, WIDTH) for _ in range(depth))
+        if modality == "protein":
+            self.gnns[0].input_node_embeddings = embedding(2, WIDTH)
+            self.batch_norms = [None] * depth
+        else:
+            self.x_embedding1 = embedding(ATOM_TYPES, WIDTH)
+            self.x_embedding2 = embedding(CHIRALITIES, WIDTH)
+            self.batch_norms = nn.ModuleList(BatchNorm(WIDTH) for _ in range(depth))
+
+    @property
+    def layers(self) -> list[LayerShape]:
+        return [LayerShape(WIDTH)] * len(self.gnns)
+
+    @property
+    def convolutions(self) -> Sequence[Convolution]:
+        return self.gnns
+
+    def topology(self, batch: GraphBatch) -> Topology:
+        topology, dtype = super().topology(batch), next(self.gnns[0].parameters()).dtype
+        topology.edge_features = edge_features(self.modality, batch.edge_attr, len(batch.x)).to(dtype)
+        return topology
+
+    def embed_nodes(self, x: Tensor) -> Tensor:
+        if x.shape[1] == WIDTH:  # already embedded
+            return x
+        if self.modality == "protein":
+            return self.gnns[0].input_node_embeddings(x[:, 0].long())
+        return self.x_embedding1(x[:, 0].long()) + self.x_embedding2(x[:, 1].long())

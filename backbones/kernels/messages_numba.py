@@ -1,0 +1,66 @@
+"""The CPU form of `messages.rectified_sum`."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+_compiled: Any = njit(cache=True, fastmath={"reassoc", "contract", "nsz"})
+
+
+@njit(inline="always")
+def _message(row: np.ndarray, sender: np.ndarray, shares: np.ndarray, vectors: np.ndarray) -> None:
+    for channel in range(len(row)):
+        row[channel] = sender[channel] + shares[0] * vectors[0, channel]
+    for anchor in range(1, len(vectors)):
+        share = shares[anchor]
+        for channel in range(len(row)):
+            row[channel] += share * vectors[anchor, channel]
+
+
+@_compiled
+def sum_messages(
+    nodes: np.ndarray,
+    shares: np.ndarray,
+    vectors: np.ndarray,
+    senders: np.ndarray,
+    receivers: np.ndarray,
+    weights: np.ndarray,
+    total: np.ndarray,
+) -> None:
+    row, zero = np.empty_like(vectors[0]), nodes.dtype.type(0)
+    for edge in range(len(senders)):
+        _message(row, nodes[senders[edge]], shares[edge], vectors)
+        target, weight = total[receivers[edge]], weights[edge]
+        for channel in range(len(row)):
+            target[channel] += weight * max(row[channel], zero)
+
+
+@_compiled
+def spread_gradient(
+    nodes: np.ndarray,
+    shares: np.ndarray,
+    vectors: np.ndarray,
+    senders: np.ndarray,
+    receivers: np.ndarray,
+    weights: np.ndarray,
+    gradient: np.ndarray,
+    for_nodes: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Adds to `for_nodes`, and returns the gradients of the shares and the vectors."""
+    row, zero = np.empty_like(vectors[0]), nodes.dtype.type(0)
+    for_shares, for_vectors = np.empty_like(shares), np.zeros_like(vectors)
+    for edge in range(len(senders)):
+        _message(row, nodes[senders[edge]], shares[edge], vectors)
+        arriving, target, weight = gradient[receivers[edge]], for_nodes[senders[edge]], weights[edge]
+        for channel in range(len(row)):
+            passed = weight * arriving[channel]
+            row[channel] = passed if row[channel] > zero else zero
+            target[channel] += row[channel]
+        for anchor in range(len(vectors)):
+            dot, share = zero, shares[edge, anchor]
+            for channel in range(len(row)):
+                dot += row[channel] * vectors[anchor, channel]
+                for_vectors[anchor, channel] += share * row[channel]
+            for_shares[edge, anchor] = dot
+    return for_shares, for_vectors

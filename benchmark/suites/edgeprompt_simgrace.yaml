@@ -1,0 +1,22 @@
+title: "EdgePrompt's table, SimGRACE block"
+published: edgeprompt
+published_block: SimGRACE
+backbone: gin
+protocol: paper
+shots: 50
+seeds: [0, 1, 2, 3, 4]
+set: {test_every: 10}
+columns:
+  ENZYMES: {dataset: enzymes, weights: enzymes_simgrace}
+  DD: {dataset: dd, weights: dd_simgrace}
+  NCI1: {dataset: nci1, weights: nci1_simgrace}
+  NCI109: {dataset: nci109, weights: nci109_simgrace}
+  Mutagenicity: {dataset: mutagenicity, weights: mutagenicity_simgrace}
+rows:
+  - {label: Classifier Only, method: linear}
+  - {label: GraphPrompt, method: graphprompt}
+  - {label: All-in-One, method: all_in_one}
+  - {label: GPF, method: gpf}
+  - {label: GPF-Plus, method: gpf_plus}
+  - {label: EdgePrompt, method: edgeprompt}
+  - {label: EdgePrompt+, method: edgeprompt_plus}

@@ -1,0 +1,1 @@
+"""Running many cells: in this process or on Ray, tuned or not, and never losing a finished run."""

@@ -1,0 +1,21 @@
+from torch import Tensor, nn
+
+from graphprompt_bench.benchmark.core.method import Method
+from graphprompt_bench.benchmark.core.registry import register_method
+from graphprompt_bench.benchmark.core.sites import EdgeOffsets, Layer
+from graphprompt_bench.methods.graph.gpf import glorot
+
+
+@register_method("edgeprompt")
+class EdgePrompt(Method):
+    """One learned vector for each layer, added to what every edge carries."""
+
+    paper = "Fu, He and Li, ICLR 2025"
+    place = "representation: hidden"
+    keeps_equal_nodes_equal = True
+
+    def setup(self) -> None:
+        self.vectors = nn.ParameterList(glorot(1, shape.width) for shape in self.backbone.layers)
+
+    def messages(self, features: Tensor, layer: Layer) -> EdgeOffsets:
+        return EdgeOffsets(self.vectors[layer.index])

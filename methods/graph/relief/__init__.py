@@ -1,0 +1,1 @@
+"""RELIEF, which learns by reinforcement which nodes to prompt and with what."""
