@@ -32,6 +32,10 @@ class Convolution(nn.Module):
     def finish(self, mixed: Tensor, norm: Any) -> Tensor:
         return mixed if norm is None else norm(mixed)
 
+    def activate(self, mixed: Tensor, norm: Any, rate: float, rectify: bool) -> Tensor:
+        """`finish`, then ReLU and dropout, for when no prompt comes between."""
+        return dropout(self.finish(mixed, norm), rate, rectify)
+
 
 class GraphEncoder(Backbone):
     sites: ClassVar[tuple[str, ...]] = ("graph", "nodes", "virtual_nodes", "messages", "update", "readout")
@@ -84,8 +88,11 @@ class GraphEncoder(Backbone):
             x = conv.transform(rows.pick(conv.mix(nodes, layer)))
             if last and pool_early:
                 x, layer.pooled = layer.pool(x), True
-            x = prompt.update(conv.finish(x, norm), layer)
-            x = dropout(x, self.dropout * (self.training and (self.drops_output or not last)), not last)
+            rate = self.dropout * (self.training and (self.drops_output or not last))
+            if prompt.overrides("update"):
+                x = dropout(prompt.update(conv.finish(x, norm), layer), rate, not last)
+            else:
+                x = conv.activate(x, norm, rate, not last)
         if not pool_early:
             x = layer.pool(x) if pool else rows.spread(x)
         return x, batch

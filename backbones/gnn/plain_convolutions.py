@@ -10,10 +10,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from graphprompt_bench.backbones.folding import linear_with_norm
 from graphprompt_bench.backbones.gnn.encoder import Convolution
 from graphprompt_bench.backbones.gnn.layer import SparseLayer
 from graphprompt_bench.backbones.gnn.topology import Weighting
+from graphprompt_bench.backbones.kernels.dropout import linear_norm_dropout
 from graphprompt_bench.backbones.kernels.messages import rectified_sum
 from graphprompt_bench.benchmark.core.heads import BatchNorm
 
@@ -44,10 +44,13 @@ class GINConv(PlainConv):
         return total.addmm(heard[0], heard[1].relu()) if (heard := layer.heard) else total
 
     def transform(self, mixed: Tensor) -> Tensor:
-        return linear_with_norm(mixed, self.mlp[0], self.mlp[1]).relu_()
+        return linear_norm_dropout(mixed, self.mlp[0], self.mlp[1], 0, rectify=True)
 
     def finish(self, mixed: Tensor, norm: Any) -> Tensor:
-        return linear_with_norm(mixed, self.mlp[-1], norm)
+        return self.activate(mixed, norm, 0, rectify=False)
+
+    def activate(self, mixed: Tensor, norm: Any, rate: float, rectify: bool) -> Tensor:
+        return linear_norm_dropout(mixed, self.mlp[-1], norm, rate, rectify)
 
 
 class GCNConv(PlainConv):

@@ -8,6 +8,8 @@ from torch import Tensor
 from graphprompt_bench.benchmark.core.sites import EdgeOffsets
 from graphprompt_bench.benchmark.core.sparse import SparseMatrix, runs_natively
 
+MOST_UNROLLED = 64
+
 
 def rectified_sum(nodes: Tensor, own: Tensor, edges: SparseMatrix, offsets: EdgeOffsets | None) -> Tensor:
     """own * h_i + the sum over edges j -> i of weight * ReLU(h_j + offset)."""
@@ -15,7 +17,11 @@ def rectified_sum(nodes: Tensor, own: Tensor, edges: SparseMatrix, offsets: Edge
         return torch.addcmul(
             edges @ (nodes if offsets is None else nodes + offsets.vectors).relu(), nodes, own
         )
-    if runs_natively(nodes) and not (edges.weights.requires_grad or own.requires_grad):
+    if (
+        runs_natively(nodes)
+        and len(offsets.vectors) <= MOST_UNROLLED
+        and not (edges.weights.requires_grad or own.requires_grad)
+    ):
         return _Fused.apply(nodes, offsets.shares, offsets.vectors, float(own), edges)
     messages = torch.addmm(nodes.index_select(0, edges.columns), offsets.shares, offsets.vectors).relu()
     return (nodes * own).index_add(0, edges.rows, messages * edges.weights[:, None])
@@ -29,7 +35,8 @@ class _Fused(torch.autograd.Function):
         from graphprompt_bench.backbones.kernels.messages_numba import sum_messages
 
         tensors = nodes, shares, vectors, edges.columns, edges.rows, edges.weights.to(nodes.dtype)
-        ctx.arrays, ctx.own = [tensor.detach().contiguous().numpy() for tensor in tensors], own
+        ctx.arrays, ctx.own = [tensor.contiguous().numpy() for tensor in tensors], own
+        ctx.arrays.append((0,) * len(vectors))
         total = nodes * own
         sum_messages(*ctx.arrays, total.numpy())
         return total

@@ -9,13 +9,15 @@ _compiled: Any = njit(cache=True, fastmath={"reassoc", "contract", "nsz"})
 
 
 @njit(inline="always")
-def _message(row: np.ndarray, sender: np.ndarray, shares: np.ndarray, vectors: np.ndarray) -> None:
+def _message(
+    row: np.ndarray, sender: np.ndarray, shares: np.ndarray, vectors: np.ndarray, anchors: tuple
+) -> None:
+    """`anchors` has an item for each vector. Its length is part of its type, so the inner loop unrolls."""
     for channel in range(len(row)):
-        row[channel] = sender[channel] + shares[0] * vectors[0, channel]
-    for anchor in range(1, len(vectors)):
-        share = shares[anchor]
-        for channel in range(len(row)):
-            row[channel] += share * vectors[anchor, channel]
+        value = sender[channel]
+        for anchor in range(len(anchors)):
+            value += shares[anchor] * vectors[anchor, channel]
+        row[channel] = value
 
 
 @_compiled
@@ -26,11 +28,12 @@ def sum_messages(
     senders: np.ndarray,
     receivers: np.ndarray,
     weights: np.ndarray,
+    anchors: tuple,
     total: np.ndarray,
 ) -> None:
     row, zero = np.empty_like(vectors[0]), nodes.dtype.type(0)
     for edge in range(len(senders)):
-        _message(row, nodes[senders[edge]], shares[edge], vectors)
+        _message(row, nodes[senders[edge]], shares[edge], vectors, anchors)
         target, weight = total[receivers[edge]], weights[edge]
         for channel in range(len(row)):
             target[channel] += weight * max(row[channel], zero)
@@ -44,6 +47,7 @@ def spread_gradient(
     senders: np.ndarray,
     receivers: np.ndarray,
     weights: np.ndarray,
+    anchors: tuple,
     gradient: np.ndarray,
     for_nodes: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -51,7 +55,7 @@ def spread_gradient(
     row, zero = np.empty_like(vectors[0]), nodes.dtype.type(0)
     for_shares, for_vectors = np.empty_like(shares), np.zeros_like(vectors)
     for edge in range(len(senders)):
-        _message(row, nodes[senders[edge]], shares[edge], vectors)
+        _message(row, nodes[senders[edge]], shares[edge], vectors, anchors)
         arriving, target, weight = gradient[receivers[edge]], for_nodes[senders[edge]], weights[edge]
         for channel in range(len(row)):
             passed = weight * arriving[channel]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
 from torch import Tensor, nn
@@ -134,6 +135,7 @@ class Prompt(nn.Module):
         return output
 
     @classmethod
+    @cache
     def overrides(cls, hook: str) -> bool:
         """Whether the class replaces the first definition of a method."""
         return sum(hook in vars(base) for base in cls.__mro__ if base is not nn.Module) > 1

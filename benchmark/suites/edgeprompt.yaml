@@ -5,7 +5,7 @@ backbone: gin
 protocol: paper
 shots: 50
 seeds: [0, 1, 2, 3, 4]
-set: {test_every: 10}
+set: {test_every: 20}
 columns:
   ENZYMES: {dataset: enzymes, weights: enzymes_graphcl}
   DD: {dataset: dd, weights: dd_graphcl}

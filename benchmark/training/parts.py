@@ -79,7 +79,7 @@ class Part:
         """A model's outputs for every sample, in order."""
         outputs = None
         # With no backward pass, small graphs can go in larger batches, and a GPU needs them.
-        factor = {"image": 1, "graph": 2}.get(
+        factor = {"image": 1, "graph": 6}.get(
             self.inputs.modality, 32 if self.backbone.device.type == "cuda" else 8
         )
         groups = self.in_groups(np.arange(len(self)), factor * self.batch_size)

@@ -1,5 +1,6 @@
 from typing import Any, ClassVar
 
+import torch
 import torch.nn.functional as F
 from pydantic import PositiveInt
 from torch import Tensor, nn
@@ -34,7 +35,10 @@ class EdgePromptPlus(Method):
         scorer, (senders, receivers) = self.scores[layer.index], layer.edges
         # The score is linear in each end, so it is taken for nodes and only then gathered for edges.
         # Anchors come first, since a softmax over a short last axis is several times slower.
-        ends = (scorer.weight.view(-1, features.shape[1]) @ features.T).unflatten(0, (-1, 2))
-        scores = ends[:, 0].gather(1, senders.expand(len(ends), -1)) + scorer.bias[:, None]
-        scores = scores + ends[:, 1].gather(1, receivers.expand(len(ends), -1))
+        ends = (scorer.weight.view(-1, features.shape[1]) @ features.T).view(len(scorer.bias), -1)
+        if "ends" not in layer.memo:
+            layer.memo["ends"] = torch.cat([senders, receivers + len(features)]).expand(len(ends), -1)
+        scores = (
+            ends.gather(1, layer.memo["ends"]).view(len(ends), 2, len(senders)).sum(1) + scorer.bias[:, None]
+        )
         return EdgeOffsets(self.anchors[layer.index], F.leaky_relu(scores).softmax(0).T)

@@ -1,0 +1,145 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from torch_geometric import nn as pyg
+
+from graphprompt_bench.backbones.kernels.dropout import dropout, linear_norm_dropout
+from graphprompt_bench.backbones.kernels.messages import rectified_sum
+from graphprompt_bench.benchmark import BenchmarkError, DataRequest, EdgeOffsets, create_backbone
+from graphprompt_bench.benchmark.core.sites import Prompt
+from graphprompt_bench.datasets.shots import few_shot
+from graphprompt_bench.datasets.sources import load_dataset
+from support.graphs import WIDTH, encoder, graph, graphs, together
+from support.oracles import known_outputs
+from support.samples import SMILES, batch_of
+
+NAMES = ["gin", "gcn", "graphsage", "gat", "graph_transformer"]
+PYG_LAYERS = {
+    "gcn": lambda width: pyg.GCNConv(width, 128),
+    "graphsage": lambda width: pyg.SAGEConv(width, 128),
+    "gat": lambda width: pyg.GATConv(width, 32, heads=4),
+}
+
+
+@pytest.mark.parametrize("name", PYG_LAYERS)
+def test_layers_equal_pygs_with_the_same_weights(name):
+    backbone, batch = encoder(name), graphs(7, 1, 12)
+    first, second = PYG_LAYERS[name](WIDTH), PYG_LAYERS[name](128)
+    for theirs, ours in zip((first, second), backbone.convs, strict=True):
+        theirs.load_state_dict(ours.state_dict())
+    expected = second(first(batch.x, batch.edge_index).relu(), batch.edge_index)
+    torch.testing.assert_close(backbone.encode_nodes(batch)[0], expected)
+
+
+def test_edgeprompts_gin_and_split_match_the_authors(real_data):
+    known, nci1 = known_outputs("nci1"), load_dataset("nci1", DataRequest(real_data))
+    by_path = create_backbone("gin", real_data / "checkpoints/edgeprompt/NCI1_GraphCL_GIN_5.pth")
+    by_tag = create_backbone("gin", "NCI1-GraphCL", search=real_data / "checkpoints")
+    assert by_path.weights.name == "nci1_graphcl" and by_tag.weights.digest == by_path.weights.digest
+    np.testing.assert_allclose(
+        by_tag.features(nci1.inputs.batch(np.arange(8))), known["embeddings"], atol=1e-4
+    )
+    split = few_shot(nci1, 50, 0, "per_class_of_all").split
+    assert split.train.tolist() == known["train_seed0"].tolist()
+    assert split.test.tolist() == known["test_seed0"].tolist()
+
+
+def test_edgeprompts_gcn_loads_and_is_not_taken_for_another_encoder(real_data):
+    path = real_data / "checkpoints/edgeprompt/Cora_GraphCL_GCN_0.pth"
+    backbone = create_backbone("gcn", path)
+    assert (backbone.weights.name, backbone.feature_width, len(backbone.layers)) == ("cora_graphcl", 1433, 2)
+    with pytest.raises(BenchmarkError, match="gcn's released"):
+        create_backbone("gat", path)
+
+
+@pytest.mark.parametrize(("saved", "asked"), [("gcn", "gat"), ("gin", "gcn"), ("gat", "graph_transformer")])
+def test_another_architectures_file_is_refused(saved, asked, tmp_path):
+    torch.save(encoder(saved).state_dict(), tmp_path / "w.pth")
+    assert create_backbone(saved, tmp_path / "w.pth").feature_width == WIDTH
+    with pytest.raises(BenchmarkError, match=f"does not fit {asked}"):
+        create_backbone(asked, tmp_path / "w.pth")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_graph_is_encoded_alike_in_any_batch_and_with_weightless_edges(name):
+    backbone, first = encoder(name), graph(9)
+    alone = backbone.features(first)
+    torch.testing.assert_close(backbone.features(together(graph(30, 1), first, graph(1)))[1:2], alone)
+    padded = together(first).add_edges(torch.tensor([[0, 5], [5, 0]]), torch.zeros(2))
+    torch.testing.assert_close(backbone.features(padded), alone)
+
+
+def test_only_the_transformer_lets_unconnected_nodes_hear_each_other():
+    before = graph(4, edges=[(0, 1)])
+    after = before.clone()
+    after.x[0] += 1
+    for name in NAMES:
+        changed = encoder(name).encode_nodes(before)[0][3] != encoder(name).encode_nodes(after)[0][3]
+        assert changed.any() == (name == "graph_transformer")
+
+
+def test_merging_equal_nodes_changes_nothing():
+    backbone, batch = encoder(), graphs(40, 40, 3)
+    batch = batch._replace(x=F.one_hot(batch.x.argmax(1) % 2, WIDTH).float())
+    merged, backbone.merges = backbone.features(batch), False
+    torch.testing.assert_close(merged, backbone.features(batch))
+
+
+class FirstLayerOffset(Prompt):
+    def __init__(self, vector):
+        super().__init__()
+        self.vector = vector
+
+    def messages(self, features, layer):
+        return EdgeOffsets(self.vector) if layer.index == 0 else None
+
+
+@pytest.mark.parametrize("name", ["gin", "gcn", "graphsage"])
+def test_on_molecules_an_offset_on_every_edge_equals_one_on_every_atom(name, tmp_path):
+    backbone, vector = create_backbone(name, "random"), torch.randn(1, 300) / 10
+    batch = backbone.embed(batch_of(SMILES[:3], tmp_path))
+    shifted = backbone.features(batch._replace(x=batch.x + vector))
+    torch.testing.assert_close(backbone.encode(batch, FirstLayerOffset(vector)), shifted)
+
+
+@pytest.mark.parametrize(("seed", "size", "anchors"), [(0, 1, 1), (1, 2, 5), (2, 25, 5), (3, 25, 1)])
+def test_the_message_kernel_follows_its_equation(seed, size, anchors):
+    torch.manual_seed(seed)
+    batch = together(graph(size, seed))
+    senders, receivers = batch.edge_index
+    shapes = (size, WIDTH), (len(senders), anchors), (anchors, WIDTH)
+    nodes, shares, vectors = inputs = [torch.randn(shape, requires_grad=True) for shape in shapes]
+    ours = rectified_sum(nodes, torch.tensor([1.3]), batch.adjacency, EdgeOffsets(vectors, shares))
+    plain = (1.3 * nodes).index_add(0, receivers, (nodes[senders] + shares @ vectors).relu())
+    push = torch.randn_like(plain)
+    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(*(torch.autograd.grad(total, inputs, push) for total in (ours, plain)))
+
+
+@pytest.mark.parametrize("rows", [2, 200])
+@pytest.mark.parametrize(("rate", "rectify"), [(0, False), (0, True), (0.5, False), (0.5, True)])
+def test_the_norm_kernel_equals_torchs_layers(rows, rate, rectify):
+    torch.manual_seed(rows)
+    ours = torch.nn.Sequential(torch.nn.Linear(5, 12), torch.nn.BatchNorm1d(12)).double()
+    torch.nn.init.normal_(ours[1].weight), torch.nn.init.normal_(ours[1].bias)
+    theirs, x = copy.deepcopy(ours), (100 + torch.randn(rows, 5).double()).requires_grad_()
+    torch.manual_seed(0)
+    fused = linear_norm_dropout(x, *ours, rate, rectify)
+    torch.manual_seed(0)
+    plain, push = dropout(theirs(x), rate, rectify), torch.randn_like(fused)
+    torch.testing.assert_close(fused, plain)
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+    torch.testing.assert_close(
+        torch.autograd.grad(fused, [x, ours[0].weight, *ours[1].parameters()], push),
+        torch.autograd.grad(plain, [x, theirs[0].weight, *theirs[1].parameters()], push),
+    )
+
+
+def test_dropout_keeps_half_of_every_column_at_twice_the_size():
+    torch.manual_seed(0)
+    kept = dropout(torch.ones(4000, 16), 0.5, rectify=False)
+    assert kept.unique().tolist() == [0, 2] and (kept.mean(0) - 1).abs().max() < 0.07
+    assert (kept.T.corrcoef() - torch.eye(16)).abs().max() < 0.07
