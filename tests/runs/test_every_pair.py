@@ -20,7 +20,10 @@ PAIRS = [
     pytest.param(method, backbone, marks=[pytest.mark.large] * (backbone in LARGE))
     for backbone in BACKBONES.names()
     for method in METHODS.names()
+    # `test_graph_tasks` covers plain features, and methods that need their own pre-training.
     if not METHODS[method].missing_sites(BACKBONES[backbone])
+    and BACKBONES[backbone].modalities != ("graph",)
+    and not METHODS[method].needs_objective
 ]
 
 
@@ -44,7 +47,9 @@ def outputs_in_batches_of(size, model, source):
 def test_trains_saves_reloads_and_predicts(method, backbone, molecules, pictures, trained, tmp_path):
     on_images = "image" in BACKBONES[backbone].modalities
     source, inputs = (pictures, pictures / "test") if on_images else (molecules, molecules)
-    settings = {"image_size": 32, "batch_size": 8} if on_images else {}
+    settings = (
+        {"image_size": 32, "batch_size": 8} if on_images else {"most_steps": 3} if method == "relief" else {}
+    )
     (result,) = run(
         method, backbone, source, weights="random", epochs=2, set=settings, out="out"
     ).itertuples()
@@ -59,7 +64,8 @@ def test_trains_saves_reloads_and_predicts(method, backbone, molecules, pictures
     torch.testing.assert_close(outputs_in_batches_of(1, model, inputs), outputs, rtol=1e-3, atol=1e-3)
 
     saved = tmp_path / "out" / "prompts" / f"{result.run}.safetensors"
-    assert sum(tensor.numel() for tensor in load_file(saved).values()) >= result.trainable_params > 0
+    assert sum(tensor.numel() for tensor in load_file(saved).values()) >= result.trainable_params
+    assert (result.trainable_params == 0) == (method == "prototypes")
     table = predict(saved, inputs)
     if on_images:
         np.testing.assert_allclose(table.iloc[:, 2:], outputs.softmax(1), atol=1e-5)
