@@ -30,8 +30,8 @@ def can_stack(entry: Entry) -> bool:
     rebuilds_tensors = method.overrides("after_epoch") and settings.encoder_mode == "train"
     on_codes = isinstance(inputs, PackedGraphs) and inputs.modality != "graph"
     # Clipping by the joint norm would tie the seeds together.
-    separable = settings.optimiser == "adamw" and not settings.clip_norm
-    return settings.accelerate and on_codes and method.stackable and separable and not rebuilds_tensors
+    independent = settings.optimiser == "adamw" and not settings.clip_norm
+    return settings.accelerate and on_codes and method.stackable and independent and not rebuilds_tensors
 
 
 def execute(

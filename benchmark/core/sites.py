@@ -97,9 +97,11 @@ class Prompt(nn.Module):
     keeps_equal_nodes_equal: ClassVar[bool] = False
     # It runs under `torch.vmap` and never replaces a tensor while training, so seeds may share one pass.
     stackable: ClassVar[bool] = False
+    # No site, nor the loss, mixes the samples of a batch, so a step may take them a few at a time.
+    separable: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
-        for promise in ("update_is_affine", "keeps_equal_nodes_equal", "stackable"):
+        for promise in ("update_is_affine", "keeps_equal_nodes_equal", "stackable", "separable"):
             setattr(cls, promise, vars(cls).get(promise, False))
 
     def pixels(self, images: Tensor, memo: dict[str, Any]) -> Tensor:

@@ -7,13 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from graphprompt_bench.benchmark.core.heads import BatchNorm
 from graphprompt_bench.benchmark.training.checkpoints import Checkpoint
 from graphprompt_bench.benchmark.training.history import Training
+from graphprompt_bench.benchmark.training.model import Model
 from graphprompt_bench.benchmark.training.optimiser import Optimiser
 from graphprompt_bench.benchmark.training.parts import Batches, LabelledPart
 from graphprompt_bench.benchmark.training.stacked import StackedSteps
 
 Report = Callable[[float], None]  # is told the share of the work that is done
+PIXELS_A_THREAD = 2 * 224**2  # enough to keep matrix products efficient
 
 
 def descend(
@@ -38,6 +41,7 @@ class SingleSteps:
 
     def __init__(self, training: Training) -> None:
         self.training, self.on_features = training, training.on_features
+        self.piece = _piece_size(training.model)
         rates = ((parameter, rate, parameter.ndim > 1) for parameter, rate in training.model.learning_rates())
         self.optimiser = Optimiser(rates, training.model.settings, training.train.batch_count)
 
@@ -55,9 +59,36 @@ class SingleSteps:
         method = self.training.model.method
         if self.on_features:
             return method.loss(method.classify(inputs), labels)
+        if not self.piece or len(labels) <= self.piece:
+            return self._whole_loss(inputs, labels)
+        # Each piece's activations are freed before the next is computed.
+        *earlier, last = zip(inputs.split(self.piece), labels.split(self.piece), strict=True)
+        total = self._backward_through(earlier, len(labels))
+        return total + self._whole_loss(*last) * (len(last[1]) / len(labels))
+
+    def _backward_through(self, pieces: list[tuple[Tensor, Tensor]], count: int) -> float:
+        total = 0.0
+        for inputs, labels in pieces:
+            loss = self._whole_loss(inputs, labels) * (len(labels) / count)
+            loss.backward()
+            total += loss.item()
+        return total
+
+    def _whole_loss(self, inputs: Any, labels: Tensor) -> Tensor:
+        method = self.training.model.method
         with self.training.train.arithmetic():
             outputs = method(inputs).float()
         return method.loss(outputs, labels)
+
+
+def _piece_size(model: Model) -> int | None:
+    """How many images a CPU takes at once, where taking a batch in pieces gives the same gradient."""
+    method, backbone = model.method, model.method.backbone
+    has_statistics = model.adapts_statistics or any(isinstance(own, BatchNorm) for own in method.modules())
+    on_images = backbone.modality == "image" and method.task.kind == "multiclass"
+    if not (method.separable and on_images and backbone.device.type == "cpu") or has_statistics:
+        return None
+    return max(1, PIXELS_A_THREAD * max(2, torch.get_num_threads()) // backbone.image_size**2)
 
 
 def build_steps(trainings: Sequence[Training], stacked: bool) -> SingleSteps | StackedSteps:

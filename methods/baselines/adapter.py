@@ -13,7 +13,7 @@ class Adapter(Method):
     """A residual bottleneck on each feed-forward branch, or on the aggregation where a layer has none."""
 
     paper = "Houlsby et al., ICML 2019, as in VPT's baselines"
-    stackable = keeps_equal_nodes_equal = True
+    separable = stackable = keeps_equal_nodes_equal = True
     defaults: ClassVar = {"image": {"prompt_lr": 0.01}}
 
     class Options(Method.Options):

@@ -28,7 +28,7 @@ class GPF(Method):
 
     paper = "Fang et al., NeurIPS 2023"
     place = "data: features"
-    stackable = keeps_equal_nodes_equal = True
+    separable = stackable = keeps_equal_nodes_equal = True
     defaults: ClassVar = {"image": {"layers": "all", "prompt_lr": 0.03}}
 
     class Options(Method.Options):

@@ -21,7 +21,7 @@ class GPFPlus(GPF):
     """Each node adds its own mixture of a few learned vectors, weighted by its features."""
 
     search_space: ClassVar = GPF.search_space | {"bases": [5, 10, 20]}
-    stackable = keeps_equal_nodes_equal = True
+    separable = stackable = keeps_equal_nodes_equal = True
     defaults: ClassVar = {"image": {"layers": "all", "bases": 60, "prompt_lr": 0.03}}
 
     class Options(GPF.Options):

@@ -15,7 +15,7 @@ class PerLayerGraphPrompt(Method):
 
     paper = "Ai, Liu and Zhou, ICML 2025, Table 1"
     place = "representation: hidden"
-    stackable = keeps_equal_nodes_equal = True
+    separable = stackable = keeps_equal_nodes_equal = True
     defaults: ClassVar = {"image": {"prompt_lr": 0.03}}
 
     class Options(Method.Options):

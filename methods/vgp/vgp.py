@@ -20,7 +20,7 @@ class VGP(Method):
     paper = "Ai, Liu and Zhou, ICML 2025"
     place = "representation: hidden"
     search_space: ClassVar = Method.search_space | {"rank": [8, 16, 32, 64]}
-    stackable = keeps_equal_nodes_equal = update_is_affine = True
+    separable = stackable = keeps_equal_nodes_equal = update_is_affine = True
     defaults: ClassVar = {"image": {"init": "nodes", "prompt_lr": 0.01}}
 
     class Options(LowRankOptions):

@@ -18,7 +18,7 @@ class ReleasedVGP(Method):
     place = "representation: hidden"
     search_space: ClassVar = Method.search_space | {"rank": [8, 16, 32, 64]}
     least_head_depth = 2
-    stackable = keeps_equal_nodes_equal = update_is_affine = True
+    separable = stackable = keeps_equal_nodes_equal = update_is_affine = True
 
     class Options(LowRankOptions):
         feed_forward_rank: PositiveInt = 16

@@ -15,6 +15,7 @@ class VFPT(VPT):
     """VPT in which some tokens are replaced by the real part of their 2-D Fourier transform."""
 
     paper = "Zeng et al., NeurIPS 2024"
+    separable = True
     defaults: ClassVar = {"image": {"init": "nodes", "prompt_lr": 0.003}}
 
     class Options(VPT.Options):

@@ -14,6 +14,7 @@ class VisualPrompt(Method):
     """One learned frame, added to the border of every image."""
 
     paper = "Bahng et al., 2022"
+    separable = True
     place = "data: features"
     search_space: ClassVar = {"prompt_lr": LogRange(1e-3, 3)}
     defaults: ClassVar = {"image": {"prompt_lr": 0.3}}

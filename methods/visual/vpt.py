@@ -20,6 +20,7 @@ class VPT(Method):
     """Learned tokens, which join each layer (deep) or only the first (shallow) as virtual nodes."""
 
     paper = "Jia et al., ECCV 2022"
+    separable = True
     place = "data: insertion"
     search_space: ClassVar = {"prompt_lr": LogRange(1e-3, 1), "tokens": [5, 10, 50]}
     defaults: ClassVar = {"image": {"init": "nodes", "prompt_lr": 0.1}}

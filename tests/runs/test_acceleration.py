@@ -5,10 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from graphprompt_bench.backbones.gnn.encoder import GraphEncoder
 from graphprompt_bench.benchmark import predict, run
 from graphprompt_bench.benchmark.core.registry import METHODS
+from graphprompt_bench.benchmark.training import loop
 from support.samples import write_molecules
 
 STACKABLE = [name for name in METHODS.names() if METHODS[name].stackable]
@@ -43,6 +45,14 @@ def test_stacked_seeds_learn_what_they_learn_one_by_one(method, backbone, settin
     assert "each seed alone" not in capsys.readouterr().err
     assert not np.allclose(alone[0], alone[1], rtol=1e-5)
     np.testing.assert_allclose(stacked, alone, rtol=0.02 if method == "full" else 2e-3)
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS.names() if METHODS[name].separable])
+def test_images_taken_in_pieces_train_as_the_whole_batch_does(method, pictures, monkeypatch):
+    settings = {"weights": "random", "image_size": 32, "seeds": [0], "lr": 1e-3, "label_smoothing": 0.1}
+    whole = losses(method, "vit_ti", pictures, out="whole", **settings)
+    monkeypatch.setattr(loop, "PIXELS_A_THREAD", 4 * 32**2 // max(2, torch.get_num_threads()))
+    np.testing.assert_allclose(losses(method, "vit_ti", pictures, out="pieces", **settings), whole, rtol=1e-3)
 
 
 def test_a_seed_does_not_depend_on_those_stacked_with_it(tmp_path):

@@ -40,8 +40,8 @@ class Faulty(GPF):
             exec(os.environ.get("FAULT", ""))
 """
 LINE = (
-    "--plugin faulty.py --method faulty --backbone gin --dataset town --weights random --seeds 0 1 2 --epochs 6"
-    " --set encoder_mode=train schedule=cosine"
+    "--plugin faulty.py --method faulty --backbone gin --dataset town --weights random --seeds 0 1 2"
+    " --epochs 6 --set encoder_mode=train schedule=cosine"
 )
 
 
@@ -182,7 +182,8 @@ def test_files_cut_short_are_made_again(cli, tmp_path, monkeypatch):
         "cache/*/*.safetensors",
     ]
     for pattern in kinds:
-        assert (paths := [*tmp_path.glob(pattern)])
+        paths = [*tmp_path.glob(pattern)]
+        assert paths
         for path in paths:
             path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     assert cli(line)[0] == 0 and results() == results("whole")

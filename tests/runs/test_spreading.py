@@ -54,7 +54,7 @@ from graphprompt_bench.benchmark.cli import main
 
 cluster = Cluster(initialize_head=True, head_node_args={
     "num_cpus": 0, "include_dashboard": False, "object_store_memory": 80_000_000,
-    "_system_config": {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500, "health_check_failure_threshold": 4},
+    "_system_config": {"health_check_initial_delay_ms": 0, "health_check_period_ms": 1000},
 })
 for _ in range(2):
     cluster.add_node(num_cpus=1, object_store_memory=80_000_000)
