@@ -1,8 +1,8 @@
 title: "Objectives by methods on NCI1"
 backbone: gin
-shots: 50
+shots: 20
 seeds: [0, 1, 2, 3, 4]
-set: {redraw_shots: true, epochs: 50, pretrain.epochs: 5}
+set: {redraw_shots: true, epochs: 30, pretrain.epochs: 5}
 transposed: true
 columns:
   random: {dataset: nci1, weights: random}

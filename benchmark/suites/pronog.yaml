@@ -5,7 +5,7 @@ backbone: gcn
 objective: graphcl
 shots: 1
 seeds: [0, 1, 2, 3, 4]
-set: {redraw_shots: true, feature_width: 128}
+set: {redraw_shots: true, feature_width: 128, epochs: 50}
 columns:
   Wisconsin: {dataset: wisconsin}
   Squirrel: {dataset: squirrel}

@@ -2,7 +2,7 @@ title: "Transfer between Cora and CiteSeer"
 backbone: gcn
 shots: 5
 seeds: [0, 1, 2, 3, 4]
-set: {redraw_shots: true, feature_width: 128}
+set: {redraw_shots: true, feature_width: 128, epochs: 50}
 transposed: true
 columns:
   Cora from random weights: {dataset: cora, weights: random}
