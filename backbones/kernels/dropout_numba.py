@@ -19,7 +19,7 @@ def statistics(
     momentum: float,
     eps: float,
 ) -> np.ndarray:
-    """Updates the running statistics, and returns the mean, the inverse deviation, the scale and the shift."""
+    """Updates the running statistics, and returns the mean, inverse deviation, scale and shift."""
     (count, width), real = x.shape, x.dtype.type
     # Sums about the first row lose no precision to a large mean, and take one pass.
     first, gaps, squares = x[0].copy(), np.zeros_like(weight), np.zeros_like(weight)
