@@ -73,7 +73,8 @@ class GraphEncoder(Backbone):
         if prompt.overrides("input_graph"):
             batch = prompt.input_graph(self.embed(batch))
         rows = MergedNodes.by_type(batch.x) if self._can_merge(batch, prompt) else Nodes()
-        x, topology = prompt.embedded(self.embed_nodes(rows.pick(batch.x))), self.topology(batch)
+        x = prompt.embedded(self.embed_nodes(rows.pick(batch.x)))
+        topology = self.topology(batch._replace(x=x.new_empty(len(batch.x), 0)))  # in the nodes' precision
         pool_early = (
             pool and not self.training and (prompt.update_is_affine or not prompt.overrides("update"))
         )

@@ -42,8 +42,10 @@ class HuEncoder(GraphEncoder):
         return self.gnns
 
     def topology(self, batch: GraphBatch) -> Topology:
-        topology, dtype = super().topology(batch), next(self.gnns[0].parameters()).dtype
-        topology.edge_features = edge_features(self.modality, batch.edge_attr, len(batch.x)).to(dtype)
+        topology = super().topology(batch)
+        topology.edge_features = edge_features(self.modality, batch.edge_attr, len(batch.x)).to(
+            batch.precision
+        )
         return topology
 
     def embed_nodes(self, x: Tensor) -> Tensor:

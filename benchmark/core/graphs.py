@@ -48,9 +48,13 @@ class GraphBatch(NamedTuple):
         return ends.new_zeros(len(self.x) + 1).index_add(0, ends, torch.ones_like(ends)).cumsum(0)[:-1]
 
     @property
+    def precision(self) -> torch.dtype:
+        return self.x.dtype if self.x.is_floating_point() else torch.float32
+
+    @property
     def weights(self) -> Tensor:
         """Each edge's weight, which is 1 unless stated."""
-        ones = torch.ones(self.edge_index.shape[1], device=self.x.device)
+        ones = torch.ones(self.edge_index.shape[1], dtype=self.precision, device=self.x.device)
         return ones if self.edge_weight is None else self.edge_weight
 
     @property
@@ -62,7 +66,8 @@ class GraphBatch(NamedTuple):
     def mean_pool(self) -> SparseMatrix:
         """Times node values, it gives each graph's mean."""
         owners, nodes = self.graph_of_node, torch.arange(len(self.x), device=self.x.device)
-        return SparseMatrix(owners, nodes, 1 / self.sizes[owners], (len(self.ptr) - 1, len(self.x)))
+        shares = 1 / self.sizes[owners].to(self.precision)
+        return SparseMatrix(owners, nodes, shares, (len(self.ptr) - 1, len(self.x)))
 
     def keep_edges(self, kept: Tensor) -> GraphBatch:
         weights = None if self.edge_weight is None else self.edge_weight[kept]

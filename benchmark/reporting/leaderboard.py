@@ -51,7 +51,7 @@ def gather(out: Path, folders: Iterable[str | Path], suite: str | Path | None) -
 
 def refresh(out: Path) -> Board:
     """Under a lock, so that of two processes the later one to read is the later one to write."""
-    with FileLock(out / "records" / ".lock"):
+    with FileLock(out / "unfinished" / "leaderboard.lock"):
         if (board := Board.read(out)).tables:
             write_leaderboard(out, board)
     return board

@@ -48,7 +48,9 @@ def test_sorting_is_numeric_keeps_missing_cells_last_and_works_by_keyboard(add_r
 
     def press(column, key):
         page.locator(".sortable thead").get_by_role("button", name=column).press(key)
-        return page.locator(".sortable tbody th").all_inner_texts()
+        rows = page.locator(".sortable tbody th").all_inner_texts()
+        rows.remove("Majority class")
+        return rows
 
     assert press("Trainable", "Enter") == ["low", "mid", "top", "broken"]
     assert press("bbbp", "Enter") == ["top", "mid", "low", "broken"]

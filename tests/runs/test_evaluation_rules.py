@@ -7,7 +7,16 @@ import torch
 from safetensors.torch import load_file
 from sklearn.metrics import roc_auc_score
 
-from graphprompt_bench.benchmark import BenchmarkError, Dataset, Split, Task, predict, register_dataset, run
+from graphprompt_bench.benchmark import (
+    BenchmarkError,
+    Dataset,
+    Split,
+    Task,
+    predict,
+    pretrain,
+    register_dataset,
+    run,
+)
 from graphprompt_bench.benchmark.core.graphs import PackedGraphs
 from graphprompt_bench.benchmark.core.registry import BACKBONES, METHODS
 from graphprompt_bench.benchmark.training.metrics import score
@@ -29,7 +38,12 @@ def test_changing_test_labels_changes_no_prediction(method, molecules, tmp_path)
     flipped = write_molecules(
         tmp_path / "flipped.csv", [int(("N" in s) != (i >= 40)) for i, s in enumerate(SMILES)]
     )
-    first, second = run(method, "gin", [molecules, flipped], epochs=3).itertuples()
+    weights, values = None, {"most_steps": 3} if method == "relief" else {}
+    if objective := METHODS[method].needs_objective:
+        weights = pretrain("gin", molecules, "w.safetensors", objective=objective, epochs=1)
+    first, second = run(
+        method, "gin", [molecules, flipped], weights=weights, epochs=3, set=values
+    ).itertuples()
     assert predict(saved(first), molecules).equals(predict(saved(second), molecules))
     assert first.test == pytest.approx(100 - second.test)
 

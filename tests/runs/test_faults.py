@@ -83,7 +83,7 @@ def test_after_sigkill_the_same_command_resumes_and_scores_as_if_never_stopped(c
     assert killed.returncode == -signal.SIGKILL and len(results()) == 1 and epochs_begun()[-1] == "1 3"
     assert cli(LINE)[0] == 0
     assert epochs_begun()[:4] == ["1 3", "1 4", "1 5", "2 0"] and not [
-        *Path("results/local/unfinished").iterdir()
+        *Path("results/local/unfinished").glob("*.safetensors")
     ]
     assert cli(f"{LINE} --out whole")[0] == 0 and results() == results("whole")
 

@@ -3,6 +3,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
+from safetensors.torch import load_file
 
 from graphprompt_bench.backbones.objectives.augmentations import sample_non_edges
 from graphprompt_bench.benchmark import create_backbone, pretrain
@@ -54,7 +55,7 @@ def test_pretraining_on_a_dataset_never_sees_its_validation_or_test_images(pictu
     first, second = (
         pretrain("vit_ti", data, data.parent / "w.safetensors", **settings) for data in (pictures, other)
     )
-    assert first.read_bytes() == second.read_bytes()
+    torch.testing.assert_close(load_file(first), load_file(second), rtol=0, atol=0)
 
 
 @pytest.mark.parametrize(("backbone", "dataset"), [("vig_ti", "digits"), ("gcn", "freewilson")])
