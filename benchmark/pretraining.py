@@ -170,6 +170,7 @@ class Pretraining:
         )
         kept = ("data", "objective", "image_size", "crop_fraction", "mean", "std")
         weights = {key: getattr(described, key) for key in kept} | {"recipe": self.key}
+        weights["labelled_split"] = dataset.split.digest if criterion.needs_labels else None
         header = {
             "backbone": self.backbone,
             "weights": weights | ({"name": label} if label else {}),

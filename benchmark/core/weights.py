@@ -68,6 +68,7 @@ class Weights:
     digest: str = ""
     is_own_file: bool = False  # given by path, and not by tag
     recipe: str | None = None  # a hash of how `pretrain` made them
+    labelled_split: str | None = None  # the hash of the split whose training labels they learned
 
 
 def tensor_bytes(state: State, header: dict[str, Any]) -> bytes:

@@ -66,5 +66,5 @@ class Files:
         return found[0] if found else None
 
     def read(self, name: str) -> bytes:
-        with reading(self.source.path / name), self.source.open(name) as file:
-            return file.read()
+        with reading(self.source.path / name):
+            return self.source.read(name)

@@ -18,6 +18,7 @@ Row = Sequence[str]
 
 # The layout is worked out from this many lines.
 HEAD = 200
+MAX_UNZIPPED_BYTES = 1 << 30
 DELIMITERS = ",;\t| "
 
 
@@ -67,7 +68,7 @@ class Table:
 def parse_table(path: Path, read: Callable[[], bytes], layout: Layout) -> Table:
     """Reads delimited text, which may be gzipped and need not lie at `path`. Cells keep any padding."""
     try:
-        content = gzip.decompress(read()) if path.suffix.lower() == ".gz" else read()
+        content = _unzipped(read()) if path.suffix.lower() == ".gz" else read()
         lines = io.StringIO(content.decode("utf-8-sig"), newline="").readlines()
     except UnicodeDecodeError:
         raise BenchmarkError(f"{path} is not UTF-8 text. Save it again as CSV UTF-8.") from None
@@ -116,6 +117,14 @@ def transposed(rows: Sequence[Row]) -> list[Row]:
     padded = (row if len(row) == width else (*row, *[""] * (width - len(row))) for row in rows)
     cells = list(chain.from_iterable(padded))
     return [cells[position::width] for position in range(width)]
+
+
+def _unzipped(packed: bytes) -> bytes:
+    with gzip.open(io.BytesIO(packed)) as file:
+        content = file.read(MAX_UNZIPPED_BYTES + 1)
+    if len(content) > MAX_UNZIPPED_BYTES:
+        raise OSError(f"it unpacks to more than the limit of {MAX_UNZIPPED_BYTES / 2**30:g} GiB")
+    return content
 
 
 def _distinct(header: Row) -> list[str]:

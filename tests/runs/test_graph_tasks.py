@@ -194,6 +194,14 @@ def test_weights_record_how_they_were_made_and_move_to_other_data_once_aligned(c
         predict("results/local", network)
 
 
+def test_supervised_weights_are_refused_on_a_split_whose_test_labels_they_learned(network):
+    weights = pretrain("gcn", network, "w.safetensors", objective="supervised", epochs=1)
+    assert run("linear", "gcn", network, weights=weights, shots=2, epochs=1).status[0] == "ok"
+    for values in ({"split_seed": 1}, {"shot_rule": "per_class_of_all"}):
+        with pytest.raises(BenchmarkError, match="overlaps this test part"):
+            run("linear", "gcn", network, weights=weights, shots=2, set=values)
+
+
 def test_an_objective_refuses_inputs_that_it_cannot_learn_from(cli, pictures):
     status, _, message = cli(
         "pretrain --backbone vit_ti --dataset colours --objective grace --out w.safetensors"
