@@ -93,7 +93,7 @@ def _load(name: str, reference: str, offline: bool, search: Path | None, dtype: 
     _check_fit(backbone.state_dict(), state, f"{path} does not fit {name}")
     state = {key: value.to(dtype) if value.is_floating_point() else value for key, value in state.items()}
     backbone.load_state_dict(state, assign=True)
-    stated = {
+    stated: dict[str, Any] = {
         key: tuple(own) if isinstance(own, list) else own for key, own in header.get("weights", {}).items()
     }
     found: dict[str, Any] = {"modality": backbone.modality, "feature_width": backbone.feature_width}
