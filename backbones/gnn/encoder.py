@@ -21,6 +21,7 @@ class Convolution(nn.Module):
 
     weighting: ClassVar[Weighting] = "sum"
     loops: ClassVar[bool] = True
+    mixes_rows: ClassVar[bool] = False  # whether `mix` heeds `layer.narrowed`
 
     def mix(self, nodes: Tensor, layer: SparseLayer) -> Tensor:
         """Gathers messages."""
@@ -81,12 +82,8 @@ class GraphEncoder(Backbone):
         memo: dict[str, Any] = {}
         for index, (conv, norm) in enumerate(zip(self.convolutions, self.batch_norms, strict=True)):
             layer, last = SparseLayer(index, memo, topology, rows), index == len(self.batch_norms) - 1
-            nodes = layer.peers = rows.spread(prompt.nodes(x, layer))
-            layer.virtual, layer.offsets = prompt.virtual_nodes(layer), prompt.messages(nodes, layer)
-            if "global_attention" not in self.sites:
-                layer.connect(nodes)
+            x = conv.transform(self._gather(conv, prompt.nodes(x, layer), layer, prompt))
             rows = layer.after
-            x = conv.transform(rows.pick(conv.mix(nodes, layer)))
             if last and pool_early:
                 x, layer.pooled = layer.pool(x), True
             rate = self.dropout * (self.training and (self.drops_output or not last))
@@ -97,6 +94,20 @@ class GraphEncoder(Backbone):
         if not pool_early:
             x = layer.pool(x) if pool else rows.spread(x)
         return x, batch
+
+    def _gather(self, conv: Convolution, x: Tensor, layer: SparseLayer, prompt: Prompt) -> Tensor:
+        """From the rows that enter a layer to the mixed rows that go on."""
+        rows = layer.before
+        if isinstance(rows, MergedNodes) and conv.mixes_rows and not prompt.overrides("virtual_nodes"):
+            layer.connect(x)
+            layer.narrow_to_rows(rows)
+            layer.offsets = prompt.messages(x, layer)
+            return conv.mix(x, layer)
+        nodes = layer.peers = rows.spread(x)
+        layer.virtual, layer.offsets = prompt.virtual_nodes(layer), prompt.messages(nodes, layer)
+        if "global_attention" not in self.sites:
+            layer.connect(nodes)
+        return layer.after.pick(conv.mix(nodes, layer))
 
     def _can_merge(self, batch: GraphBatch, prompt: Prompt) -> bool:
         discrete = not batch.x.is_floating_point() or (self.modality == "graph" and not batch.x.requires_grad)

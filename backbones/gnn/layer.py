@@ -6,10 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from graphprompt_bench.backbones.gnn.merging import Nodes
+from graphprompt_bench.backbones.gnn.merging import MergedNodes, Nodes
 from graphprompt_bench.backbones.gnn.topology import Topology
 from graphprompt_bench.backbones.kernels.links import link
 from graphprompt_bench.benchmark.core.sites import EdgeOffsets, Layer, VirtualNodes
+from graphprompt_bench.benchmark.core.sparse import SparseMatrix
 
 
 class SparseLayer(Layer):
@@ -18,6 +19,8 @@ class SparseLayer(Layer):
     virtual: VirtualNodes | None = None
     links: Tensor | None = None
     offsets: EdgeOffsets | None = None
+    # Set by `narrow_to_rows`: the edges from rows to rows, and each new row's own old one.
+    narrowed: tuple[SparseMatrix, Tensor] | None = None
     pooled = False  # set when the `update` site is given each graph's mean in place of its nodes
 
     def __init__(self, index: int, memo: dict[str, Any], topology: Topology, rows: Nodes) -> None:
@@ -30,6 +33,17 @@ class SparseLayer(Layer):
         if self.virtual is not None:
             self.links = link(nodes, self.virtual.features, self.topology.batch.ptr, self.virtual.links)
         self.after = self.before.after_layer(self.topology, self.links)
+
+    def narrow_to_rows(self, before: MergedNodes) -> None:
+        """Keeps the edges into one node of each row of `after`, so that rows are never spread to nodes."""
+        (senders, receivers), topology = self.edges, self.topology
+        row_of_node, chosen = before.row_of_node, self.after.pick(topology.node_numbers)
+        places = torch.full_like(row_of_node, -1).index_put((chosen,), topology.node_numbers[: len(chosen)])
+        (kept,) = (places[receivers] >= 0).nonzero().T
+        self.edges = row_of_node[senders[kept]], row_of_node[receivers[kept]]
+        shape = len(chosen), len(before.first)
+        edges = SparseMatrix(places[receivers[kept]], self.edges[0], topology.weights[kept], shape)
+        self.narrowed = edges, row_of_node[chosen]
 
     @property
     def heard(self) -> tuple[Tensor, Tensor] | None:

@@ -14,11 +14,13 @@ from torch import Tensor
 from graphprompt_bench.benchmark.core.acceleration import switched, triton_enabled
 from graphprompt_bench.benchmark.core.backbone import Backbone, ImageBackbone, Readout
 from graphprompt_bench.benchmark.core.data import Augmentation, ImageView, Inputs, Task
+from graphprompt_bench.benchmark.core.graphs import PackedGraphs
 from graphprompt_bench.benchmark.core.sites import NO_PROMPT
 from graphprompt_bench.benchmark.training.mixing import soften
 from graphprompt_bench.benchmark.training.settings import Settings
 
 Batches = Iterator[tuple[Any, Tensor]]
+SCORED_NODES = 50_000
 
 
 class Encoding(NamedTuple):
@@ -78,11 +80,7 @@ class Part:
     def apply(self, model: Callable[[Any], Tensor]) -> Tensor:
         """A model's outputs for every sample, in order."""
         outputs = None
-        # With no backward pass, small graphs can go in larger batches, and a GPU needs them.
-        factor = {"image": 1, "graph": 6}.get(
-            self.inputs.modality, 32 if self.backbone.device.type == "cuda" else 8
-        )
-        groups = self.in_groups(np.arange(len(self)), factor * self.batch_size)
+        groups = self.in_groups(np.arange(len(self)), self._scoring_size)
         for group, batch in zip(groups, self.load(groups), strict=True):
             with self.arithmetic():
                 rows = model(batch).float()
@@ -91,6 +89,16 @@ class Part:
             outputs[group[0] : group[-1] + 1] = rows
         assert outputs is not None
         return outputs
+
+    @property
+    def _scoring_size(self) -> int:
+        """With no backward pass, small graphs can go in larger batches, where more nodes are equal."""
+        inputs, size = self.inputs, self.batch_size
+        if not isinstance(inputs, PackedGraphs):
+            return size
+        if inputs.modality == "graph":
+            return max(size, SCORED_NODES * len(inputs) // len(inputs.x))
+        return size * (32 if self.backbone.device.type == "cuda" else 8)
 
     @property
     def features_drift(self) -> bool:

@@ -36,9 +36,6 @@ class EdgePromptPlus(Method):
         # The score is linear in each end, so it is taken for nodes and only then gathered for edges.
         # Anchors come first, since a softmax over a short last axis is several times slower.
         ends = (scorer.weight.view(-1, features.shape[1]) @ features.T).view(len(scorer.bias), -1)
-        if "ends" not in layer.memo:
-            layer.memo["ends"] = torch.cat([senders, receivers + len(features)]).expand(len(ends), -1)
-        scores = (
-            ends.gather(1, layer.memo["ends"]).view(len(ends), 2, len(senders)).sum(1) + scorer.bias[:, None]
-        )
+        places = torch.cat([senders, receivers + len(features)]).expand(len(ends), -1)
+        scores = ends.gather(1, places).view(len(ends), 2, len(senders)).sum(1) + scorer.bias[:, None]
         return EdgeOffsets(self.anchors[layer.index], F.leaky_relu(scores).softmax(0).T)

@@ -12,9 +12,9 @@ from graphprompt_bench.benchmark import BenchmarkError, DataRequest, EdgeOffsets
 from graphprompt_bench.benchmark.core.sites import Prompt
 from graphprompt_bench.datasets.shots import few_shot
 from graphprompt_bench.datasets.sources import load_dataset
-from support.graphs import WIDTH, encoder, graph, graphs, together
+from support.graphs import WIDTH, encoder, graph, graphs, path, together
 from support.oracles import known_outputs
-from support.samples import SMILES, batch_of
+from support.samples import SMILES, batch_of, build, randomise
 
 NAMES = ["gin", "gcn", "graphsage", "gat", "graph_transformer"]
 PYG_LAYERS = {
@@ -48,11 +48,11 @@ def test_edgeprompts_gin_and_split_match_the_authors(real_data):
 
 
 def test_edgeprompts_gcn_loads_and_is_not_taken_for_another_encoder(real_data):
-    path = real_data / "checkpoints/edgeprompt/Cora_GraphCL_GCN_0.pth"
-    backbone = create_backbone("gcn", path)
+    file = real_data / "checkpoints/edgeprompt/Cora_GraphCL_GCN_0.pth"
+    backbone = create_backbone("gcn", file)
     assert (backbone.weights.name, backbone.feature_width, len(backbone.layers)) == ("cora_graphcl", 1433, 2)
     with pytest.raises(BenchmarkError, match="gcn's released"):
-        create_backbone("gat", path)
+        create_backbone("gat", file)
 
 
 @pytest.mark.parametrize(("saved", "asked"), [("gcn", "gat"), ("gin", "gcn"), ("gat", "graph_transformer")])
@@ -81,11 +81,18 @@ def test_only_the_transformer_lets_unconnected_nodes_hear_each_other():
         assert changed.any() == (name == "graph_transformer")
 
 
-def test_merging_equal_nodes_changes_nothing():
-    backbone, batch = encoder(), graphs(40, 40, 3)
-    batch = batch._replace(x=F.one_hot(batch.x.argmax(1) % 2, WIDTH).float())
-    merged, backbone.merges = backbone.features(batch), False
-    torch.testing.assert_close(merged, backbone.features(batch))
+@pytest.mark.parametrize("name", ["gpf_plus", "edgeprompt", "edgeprompt_plus", "adapter", "vgp"])
+def test_merging_equal_nodes_changes_no_value_or_gradient(name):
+    method, batch = (
+        randomise(build(name, encoder().double()).double()),
+        together(*map(path, (30, 31, 1)), graph(9)),
+    )
+    batch = batch._replace(x=F.one_hot((batch.x[:, 0] > 1).long(), WIDTH).double())
+    results = []
+    for method.backbone.merges in (True, False):
+        outputs = method(batch)
+        results.append([outputs, torch.autograd.grad(outputs.square().sum(), [*method.parameters()])])
+    torch.testing.assert_close(*results)
 
 
 class FirstLayerOffset(Prompt):

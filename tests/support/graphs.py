@@ -23,7 +23,9 @@ def encoder(name="gin", width=WIDTH):
 def graph(size, seed=0, edges=None):
     generator = torch.Generator().manual_seed(seed)
     pairs = (
-        torch.randint(size, (2, 2 * size), generator=generator) if edges is None else torch.tensor(edges).T
+        torch.randint(size, (2, 2 * size), generator=generator)
+        if edges is None
+        else torch.tensor(edges).view(-1, 2).T
     )
     pairs = pairs.reshape(2, -1).long()
     x = torch.randn(size, WIDTH, generator=generator)
