@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean, stdev
+from math import dist
+from statistics import fmean
 
 from graphprompt_bench.benchmark.reporting.records import Record, command_for
 
@@ -32,13 +33,13 @@ class Cell:
         """By seed."""
         return {run["seed"]: run[SCORE_KEYS[self.rule]] for run in self.runs} if self.status == "ok" else {}
 
-    @property
+    @cached_property
     def mean(self) -> float | None:
         return fmean(self.scores.values()) if self.scores else None
 
-    @property
+    @cached_property
     def std(self) -> float | None:
-        return stdev(self.scores.values()) if len(self.scores) > 1 else None
+        return _deviation([*self.scores.values()]) if len(self.scores) > 1 else None
 
     @property
     def command(self) -> str:
@@ -54,8 +55,13 @@ class Cell:
         gaps = [score - other.scores[seed] for seed, score in self.scores.items() if seed in other.scores]
         if len(gaps) < 2:
             return False
-        if (spread := stdev(gaps)) == 0:
+        if (spread := _deviation(gaps)) == 0:
             return gaps[0] == 0
         from scipy.special import stdtr
 
         return bool(2 * stdtr(len(gaps) - 1, -abs(fmean(gaps)) / spread * len(gaps) ** 0.5) >= SIGNIFICANCE)
+
+
+def _deviation(values: list[float]) -> float:
+    """`statistics.stdev` works in exact fractions, which takes a second for a large leaderboard."""
+    return dist(values, [fmean(values)] * len(values)) / (len(values) - 1) ** 0.5

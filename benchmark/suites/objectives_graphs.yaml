@@ -2,7 +2,7 @@ title: "Objectives by methods on NCI1"
 backbone: gin
 shots: 20
 seeds: [0, 1, 2, 3, 4]
-set: {redraw_shots: true, epochs: 30, pretrain.epochs: 5}
+set: {redraw_shots: true, epochs: 30, pretrain.epochs: 2, pretrain.batch_size: 64}
 transposed: true
 columns:
   random: {dataset: nci1, weights: random}

@@ -2,7 +2,7 @@ title: "Transfer between NCI1 and NCI109"
 backbone: gin
 shots: 20
 seeds: [0, 1, 2, 3, 4]
-set: {redraw_shots: true, feature_width: 32, epochs: 30, pretrain.epochs: 5}
+set: {redraw_shots: true, feature_width: 32, epochs: 30, pretrain.epochs: 2, pretrain.batch_size: 64}
 transposed: true
 columns:
   NCI1 from random weights: {dataset: nci1, weights: random}
