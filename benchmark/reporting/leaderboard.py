@@ -42,7 +42,7 @@ def gather(out: Path, folders: Iterable[str | Path], suite: str | Path | None) -
         if not finished_record(out, record):
             write_record(out, record)
     for kept in filter(None, [*saved_suites(*others), layout]):
-        kept.save(out)
+        kept.save(out, whole=kept.original())
     board = Board.read(out)
     if not board.tables:
         raise BenchmarkError(f"No run records in {out}.")

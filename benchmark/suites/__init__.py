@@ -95,6 +95,17 @@ class Suite(TypedOptions):
                 row for row in csv.DictReader(file) if self.published_block in (None, row.get("Pre-training"))
             ]
 
+    def original(self) -> Self | None:
+        """The shipped suite that this is a part of, whose order merged parts must keep."""
+        whole = self.load(self.name) if self.name in shipped_suites() else None
+        if whole is None or self.model_copy(update={"rows": whole.rows, "columns": whole.columns}) != whole:
+            return None
+        return (
+            whole
+            if all(whole.columns.get(label, own) == own for label, own in self.columns.items())
+            else None
+        )
+
     def joined(self, other: Self) -> Self:
         """This suite, and any rows and columns that only the other has."""
         own = {(row.label, self.backbone_of(row)) for row in self.rows}

@@ -154,3 +154,10 @@ def test_a_faulty_suite_is_refused_in_one_line(cli, old, new, message):
     Path("mine.yaml").write_text(MINE.replace(old, new))
     status, _, messages = cli("--suite mine.yaml")
     assert status == 2 and message in messages and messages.count("\n") == 1 and not OUT.exists()
+
+
+def test_merged_parts_of_a_shipped_suite_keep_the_papers_order(cli):
+    for out, datasets in (("one", "bace bbbp"), ("two", "tox21")):
+        cli(f"--suite table2 --method vgp --dataset {datasets} --out {out}")
+    assert cli("leaderboard one two --out both")[0] == 0
+    assert board("both").dataset.tolist() == ["BBBP", "Tox21", "BACE"]

@@ -1,0 +1,81 @@
+name: objectives_nodes
+title: Objectives by methods on Cora
+backbone: gcn
+transposed: true
+shots: 5
+seeds:
+- 0
+- 1
+- 2
+- 3
+- 4
+set:
+  redraw_shots: true
+  feature_width: 128
+  epochs: 50
+columns:
+  random:
+    dataset: cora
+    weights: random
+  edge_pred:
+    dataset: cora
+    objective: edge_pred
+  edge_pred_gppt:
+    dataset: cora
+    objective: edge_pred_gppt
+  edge_pred_graphprompt:
+    dataset: cora
+    objective: edge_pred_graphprompt
+  attr_mask:
+    dataset: cora
+    objective: attr_mask
+  context_pred:
+    dataset: cora
+    objective: context_pred
+  dgi:
+    dataset: cora
+    objective: dgi
+  argva:
+    dataset: cora
+    objective: argva
+  graphmae:
+    dataset: cora
+    objective: graphmae
+  dsla:
+    dataset: cora
+    objective: dsla
+  grace:
+    dataset: cora
+    objective: grace
+  gca:
+    dataset: cora
+    objective: gca
+  mvgrl:
+    dataset: cora
+    objective: mvgrl
+  graphcl:
+    dataset: cora
+    objective: graphcl
+  simgrace:
+    dataset: cora
+    objective: simgrace
+  paretognn:
+    dataset: cora
+    objective: paretognn
+  multigprompt:
+    dataset: cora
+    objective: multigprompt
+  supervised:
+    dataset: cora
+    objective: supervised
+rows:
+- label: Linear
+  method: linear
+- label: GraphPrompt
+  method: graphprompt
+- label: GPF
+  method: gpf
+- label: EdgePrompt+
+  method: edgeprompt_plus
+- label: MultiGPrompt
+  method: multigprompt

@@ -1,0 +1,49 @@
+name: table2
+title: 'Table 2: eight molecule sets and PPI'
+published: vgp_table2
+backbone: gin
+weights: supervised_edgepred
+seeds:
+- 0
+- 1
+- 2
+- 3
+- 4
+columns:
+  BBBP:
+    dataset: bbbp
+  Tox21:
+    dataset: tox21
+  ToxCast:
+    dataset: toxcast
+  SIDER:
+    dataset: sider
+  ClinTox:
+    dataset: clintox
+  MUV:
+    dataset: muv
+  HIV:
+    dataset: hiv
+  BACE:
+    dataset: bace
+rows:
+- label: Full Fine-Tune
+  method: full
+- label: GPPT
+  method: gppt
+- label: GPPT (w/o ol)
+  method: gppt
+  set:
+    orthogonality: 0
+- label: GraphPrompt
+  method: graphprompt
+- label: GPF
+  method: gpf
+- label: GPF-Plus
+  method: gpf_plus
+- label: VGP
+  method: vgp
+- label: VGP as released
+  method: vgp_released
+- label: Two-layer head alone
+  method: mlp_probe
