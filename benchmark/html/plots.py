@@ -43,7 +43,7 @@ def under_damage(axes: Axes, series: list[Series], kind: str, x_label: str, y_la
     for each in series:
         points = np.array([[[0, run["test"]], *run["robustness"][kind]] for run in each.cell.runs])
         _band(axes, each, points[0, :, 0], points[..., 1])
-    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.set(xticks=points[0, :, 0], xlabel=x_label, ylabel=y_label)
 
 
 @_plot
