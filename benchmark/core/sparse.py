@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -37,8 +38,17 @@ class SparseMatrix:
     @cached_property
     def by_row(self) -> tuple[Tensor, Tensor, Tensor]:
         """Columns and weights in row order, and where each row starts."""
-        rows, order = self.rows.sort(stable=True)
-        return self.columns[order], self.weights[order], torch.searchsorted(rows, torch.arange(self.shape[0]))
+        # NumPy sorts 16-bit keys by radix, several times faster than torch sorts anything.
+        keys = self.rows.numpy().astype(np.min_scalar_type(self.shape[0]))
+        order, counts = (
+            torch.from_numpy(keys.argsort(kind="stable")),
+            self.rows.bincount(minlength=self.shape[0]),
+        )
+        return (
+            self.columns.index_select(0, order),
+            self.weights.index_select(0, order),
+            counts.cumsum(0) - counts,
+        )
 
 
 class _Product(torch.autograd.Function):
