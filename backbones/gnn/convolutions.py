@@ -60,8 +60,8 @@ class GINConv(BondConvolution):
         self.mlp: Any = nn.Sequential(*hidden, nn.ReLU(), nn.Linear(2 * width, width))
 
     def mix(self, nodes: Tensor, layer: SparseLayer) -> Tensor:
-        topology, heard = layer.topology, layer.additions(by_degree=False)
-        total, bonds = topology.adjacency @ nodes, (topology.edge_totals, self.edge_table())
+        total, heard = layer.adjacency @ nodes, layer.additions(by_degree=False)
+        bonds = layer.after.pick(layer.topology.edge_totals), self.edge_table()
         if self.modality == "protein":
             return torch.cat(
                 [total if heard is None else add_product(total, *heard), torch.mm(*bonds)], dim=1

@@ -21,7 +21,7 @@ class Convolution(nn.Module):
 
     weighting: ClassVar[Weighting] = "sum"
     loops: ClassVar[bool] = True
-    mixes_rows: ClassVar[bool] = False  # whether `mix` heeds `layer.narrowed`
+    links_virtual_nodes: ClassVar[bool] = True  # to some nodes each, rather than letting all attend to them
 
     def mix(self, nodes: Tensor, layer: SparseLayer) -> Tensor:
         """Gathers messages."""
@@ -42,7 +42,8 @@ class GraphEncoder(Backbone):
     sites: ClassVar[tuple[str, ...]] = ("graph", "nodes", "virtual_nodes", "messages", "update", "readout")
     dropout = 0.5
     drops_output: ClassVar[bool] = True  # whether dropout follows the last layer too
-    # Only GIN does enough work after its aggregation for merging equal nodes to pay.
+    # Only GIN does enough work after its aggregation for merging equal nodes to pay. Its `mix` heeds
+    # `layer.narrowed`.
     merges = False
     normalises_output: ClassVar[bool] = True  # so that its entries are about 1 in size, however it trains
     batch_norms: Any
@@ -97,17 +98,14 @@ class GraphEncoder(Backbone):
 
     def _gather(self, conv: Convolution, x: Tensor, layer: SparseLayer, prompt: Prompt) -> Tensor:
         """From the rows that enter a layer to the mixed rows that go on."""
-        rows = layer.before
-        if isinstance(rows, MergedNodes) and conv.mixes_rows and not prompt.overrides("virtual_nodes"):
-            layer.connect(x)
-            layer.narrow_to_rows(rows)
-            layer.offsets = prompt.messages(x, layer)
-            return conv.mix(x, layer)
-        nodes = layer.peers = rows.spread(x)
-        layer.virtual, layer.offsets = prompt.virtual_nodes(layer), prompt.messages(nodes, layer)
-        if "global_attention" not in self.sites:
-            layer.connect(nodes)
-        return layer.after.pick(conv.mix(nodes, layer))
+        layer.features = x
+        layer.virtual = prompt.virtual_nodes(layer)
+        if layer.virtual is not None and conv.links_virtual_nodes:
+            layer.link(layer.virtual)
+        if isinstance(layer.before, MergedNodes):
+            layer.narrow_to_rows()
+        layer.offsets = prompt.messages(x, layer)
+        return conv.mix(x, layer)
 
     def _can_merge(self, batch: GraphBatch, prompt: Prompt) -> bool:
         discrete = not batch.x.is_floating_point() or (self.modality == "graph" and not batch.x.requires_grad)

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from graphprompt_bench.backbones.gnn.merging import MergedNodes, Nodes
 from graphprompt_bench.backbones.gnn.topology import Topology
-from graphprompt_bench.backbones.kernels.links import link
+from graphprompt_bench.backbones.kernels.links import heard_mean, link
+from graphprompt_bench.backbones.kernels.rows import edges_into
 from graphprompt_bench.benchmark.core.sites import EdgeOffsets, Layer, VirtualNodes
 from graphprompt_bench.benchmark.core.sparse import SparseMatrix
 
@@ -22,38 +23,47 @@ class SparseLayer(Layer):
     # Set by `narrow_to_rows`: the edges from rows to rows, and each new row's own old one.
     narrowed: tuple[SparseMatrix, Tensor] | None = None
     pooled = False  # set when the `update` site is given each graph's mean in place of its nodes
+    features: Tensor  # the rows that enter the layer, once prompted
 
     def __init__(self, index: int, memo: dict[str, Any], topology: Topology, rows: Nodes) -> None:
         self.index, self.memo, self.topology = index, memo, topology
         self.before = self.after = rows
         self.edges = topology.senders, topology.receivers
+        self.row_of_node = rows.row_of_node if isinstance(rows, MergedNodes) else topology.node_numbers
 
-    def connect(self, nodes: Tensor) -> None:
-        """Links the virtual nodes, given every real node's features."""
-        if self.virtual is not None:
-            self.links = link(nodes, self.virtual.features, self.topology.batch.ptr, self.virtual.links)
-        self.after = self.before.after_layer(self.topology, self.links)
+    @property
+    def peers(self) -> Tensor:  # type: ignore[override]
+        return self.before.spread(self.features)
 
-    def narrow_to_rows(self, before: MergedNodes) -> None:
-        """Keeps the edges into one node of each row of `after`, so that rows are never spread to nodes."""
-        (senders, receivers), topology = self.edges, self.topology
-        row_of_node, chosen = before.row_of_node, self.after.pick(topology.node_numbers)
-        places = torch.full_like(row_of_node, -1).index_put((chosen,), topology.node_numbers[: len(chosen)])
-        (kept,) = (places[receivers] >= 0).nonzero().T
-        self.edges = row_of_node[senders[kept]], row_of_node[receivers[kept]]
-        shape = len(chosen), len(before.first)
-        edges = SparseMatrix(places[receivers[kept]], self.edges[0], topology.weights[kept], shape)
-        self.narrowed = edges, row_of_node[chosen]
+    def link(self, virtual: VirtualNodes) -> None:
+        ptr = self.topology.batch.ptr
+        self.links = link(self.features, virtual.features, self.row_of_node, ptr, virtual.links)
+
+    def narrow_to_rows(self) -> None:
+        """Finds the rows that leave the layer, and keeps only the edges into one node of each."""
+        topology, values = self.topology, [] if self.links is None else [self.links]
+        if self.index == 0 and topology.edge_features is not None:  # later colours have them already
+            values.append(topology.edge_totals)
+        self.after = self.before.after_layer(topology, values)
+        chosen = self.after.pick(topology.node_numbers)
+        edges = edges_into(chosen, topology.adjacency, self.row_of_node, len(self.features))
+        own_rows = self.after.pick(self.row_of_node)
+        self.narrowed, self.edges = (edges, own_rows), (edges.columns, own_rows.index_select(0, edges.rows))
+
+    @property
+    def adjacency(self) -> SparseMatrix:
+        """From the rows that enter the layer to those that leave it."""
+        return self.narrowed[0] if self.narrowed else self.topology.adjacency
 
     @property
     def heard(self) -> tuple[Tensor, Tensor] | None:
-        """Which nodes hear which virtual nodes, and the latter's features."""
+        """Which rows hear which virtual nodes, and the latter's features."""
         if self.virtual is None or self.links is None:
             return None
-        features, keys = self.virtual.features, self.virtual.keys
+        links, features, keys = self.after.pick(self.links), self.virtual.features, self.virtual.keys
         if keys is None:
-            return self.links, features
-        return F.pad(self.links, (0, len(keys)), value=1), torch.cat([features, keys])
+            return links, features
+        return F.pad(links, (0, len(keys)), value=1), torch.cat([features, keys])
 
     @property
     def edge_shares(self) -> Tensor:
@@ -70,20 +80,21 @@ class SparseLayer(Layer):
         if heard := self.heard:
             terms.append((heard[0] / self.topology.degrees.clamp(min=1) if by_degree else heard[0], heard[1]))
         if self.offsets is not None:
-            terms.append((self.topology.totals(self.edge_shares), self.offsets.vectors))
+            terms.append((self.adjacency.row_totals(self.edge_shares), self.offsets.vectors))
         if len(terms) < 2:
             return terms[0] if terms else None
         return torch.cat([left for left, _ in terms], dim=1), torch.cat([right for _, right in terms])
 
     def neighbour_mean(self, values: Tensor, virtual_values: Tensor | None = None) -> Tensor:
-        total, count = (
-            self.topology.bonds @ self.before.spread(values),
-            self.topology.degrees - self.topology.loops,
-        )
-        if virtual_values is not None and self.links is not None:
-            total, count = total.addmm(self.links, virtual_values), count + self.links.sum(1, keepdim=True)
-        means = total / count.clamp(min=1)
-        return self.topology.mean_pool @ means if self.pooled else self.after.pick(means)
+        # A pooled layer needs every node's mean, where another needs one node's for each row.
+        rows, edges, links = Nodes() if self.pooled else self.after, self.topology.batch.adjacency, self.links
+        if self.narrowed:
+            chosen = rows.pick(self.topology.node_numbers)
+            edges = edges_into(chosen, edges, self.row_of_node, len(self.features))
+        if virtual_values is None or links is None:
+            virtual_values, links = values[:0], values.new_empty(self.topology.node_count, 0)
+        means = heard_mean(values, virtual_values, edges, rows.pick(links))
+        return self.topology.mean_pool @ means if self.pooled else means
 
     def pool(self, values: Tensor) -> Tensor:
         return self.topology.mean_pool @ self.after.spread(values)

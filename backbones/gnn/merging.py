@@ -4,13 +4,16 @@ Two atoms with the same surroundings, out to a layer's depth, have the same feat
 derivatives. Among 32 drug-like molecules only a sixth of the atoms are distinct after one layer.
 """
 
+from functools import reduce
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from graphprompt_bench.backbones.gnn.topology import Topology
+from graphprompt_bench.benchmark.core.sparse import as_arrays
 
-WORTH_MERGING = 0.9  # above this share of distinct nodes, the copies cost more than they save
+WORTH_MERGING = 0.97  # above this share of distinct nodes, finding them costs more than it saves
 
 
 class Nodes:
@@ -24,7 +27,7 @@ class Nodes:
         """From every node to rows."""
         return values
 
-    def after_layer(self, topology: Topology, links: Tensor | None) -> "Nodes":
+    def after_layer(self, topology: Topology, values: list[Tensor]) -> "Nodes":
         return self
 
 
@@ -32,13 +35,14 @@ class MergedNodes(Nodes):
     """One row for each Weisfeiler-Lehman colour, a 64-bit hash of all that a node has heard."""
 
     def __init__(self, colours: np.ndarray) -> None:
+        from graphprompt_bench.backbones.kernels.rows_numba import number_colours
+
         self.colours = colours
-        _, first, row_of_node = np.unique(colours, return_index=True, return_inverse=True)
-        self.first, self.row_of_node = torch.from_numpy(first), torch.from_numpy(row_of_node)
+        self.first, self.row_of_node = map(torch.from_numpy, number_colours(colours))
 
     @classmethod
     def by_type(cls, types: Tensor) -> "MergedNodes":
-        return cls(_hash_rows(types, salt=1))
+        return cls(_with_values(np.zeros(len(types), np.uint64), types))
 
     def spread(self, rows: Tensor) -> Tensor:
         return rows.index_select(0, self.row_of_node)
@@ -46,27 +50,16 @@ class MergedNodes(Nodes):
     def pick(self, values: Tensor) -> Tensor:
         return values.index_select(0, self.first)
 
-    def after_layer(self, topology: Topology, links: Tensor | None) -> Nodes:
-        senders, receivers = topology.batch.edge_index.numpy()
-        colours = self.colours.copy()
-        if topology.edge_features is not None:
-            colours += _hash_rows(topology.edge_totals, salt=2)
-        if links is not None:
-            colours += _hash_rows(links, salt=3)
-        np.add.at(colours, receivers, _scramble(~self.colours)[senders])
-        merged = MergedNodes(_scramble(colours))
+    def after_layer(self, topology: Topology, values: list[Tensor]) -> Nodes:
+        """`values` are what else the layer gives each node, beside its neighbours' features."""
+        from graphprompt_bench.backbones.kernels.rows_numba import with_neighbours
+
+        colours = with_neighbours(self.colours, *as_arrays(topology.batch.edge_index))
+        merged = MergedNodes(reduce(_with_values, values, colours))
         return merged if len(merged.first) < WORTH_MERGING * len(colours) else Nodes()
 
 
-def _hash_rows(counts: Tensor, salt: int) -> np.ndarray:
-    factors = _scramble(np.arange(counts.shape[1], dtype=np.uint64) + np.uint64(salt << 32))
-    bits = counts.float().contiguous().numpy().view(np.uint32)
-    # A float's low bits are mostly zero, and swapping its bytes keeps the product's high bits in use.
-    return _scramble(bits.byteswap().astype(np.uint64) @ factors + np.uint64(salt))
+def _with_values(colours: np.ndarray, values: Tensor) -> np.ndarray:
+    from graphprompt_bench.backbones.kernels.rows_numba import with_values
 
-
-def _scramble(values: np.ndarray) -> np.ndarray:
-    """SplitMix64's finaliser."""
-    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> np.uint64(31))
+    return with_values(colours, as_arrays(values.float())[0].view(np.uint32))

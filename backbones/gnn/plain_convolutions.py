@@ -30,7 +30,7 @@ class PlainConv(Convolution):
 class GINConv(PlainConv):
     """Messages pass through a ReLU, and a node's own features are not a message."""
 
-    loops, mixes_rows, first_matrix = False, True, "mlp.0.weight"
+    loops, first_matrix = False, "mlp.0.weight"
 
     def __init__(self, input_width: int, width: int) -> None:
         super().__init__(input_width, width)
@@ -43,8 +43,9 @@ class GINConv(PlainConv):
         if layer.narrowed:
             edges, own_rows = layer.narrowed
             total = rectified_sum(nodes, None, edges, layer.offsets)
-            return total.addcmul_(nodes.index_select(0, own_rows), 1 + self.eps)
-        total = rectified_sum(nodes, 1 + self.eps, layer.topology.adjacency, layer.offsets)
+            total = total.addcmul_(nodes.index_select(0, own_rows), 1 + self.eps)
+        else:
+            total = rectified_sum(nodes, 1 + self.eps, layer.topology.adjacency, layer.offsets)
         return total.addmm(heard[0], heard[1].relu()) if (heard := layer.heard) else total
 
     def transform(self, mixed: Tensor) -> Tensor:
@@ -116,7 +117,7 @@ class TransformerConv(PlainConv):
     """
 
     weighting: ClassVar[Weighting] = "symmetric"
-    first_matrix = "own.weight"
+    links_virtual_nodes, first_matrix = False, "own.weight"
 
     def __init__(self, input_width: int, width: int) -> None:
         super().__init__(input_width, width)

@@ -44,30 +44,22 @@ class Topology:
             )
         return SparseMatrix(self.receivers, self.senders, weights, (self.node_count, self.node_count))
 
-    def totals(self, edge_values: Tensor) -> Tensor:
-        """Each node's weighted sum over its incoming edges."""
-        weighted = edge_values * self.adjacency.weights[:, None]
-        return weighted.new_zeros(self.node_count, weighted.shape[1]).index_add(0, self.receivers, weighted)
-
     @cached_property
     def edge_totals(self) -> Tensor:
         """Times a layer's table, this is each node's sum of edge embeddings."""
         assert self.edge_features is not None
-        return self.totals(self.edge_features)
+        return self.adjacency.row_totals(self.edge_features)
 
     def attention(self, scores: Tensor) -> Tensor:
         """A softmax of (E, heads) scores over each node's incoming edges."""
-        from torch_geometric.utils import softmax
+        from torch_geometric.utils import scatter, softmax
 
         shares = softmax(F.leaky_relu(scores, 0.2), self.receivers, num_nodes=self.node_count)
         if self.batch.edge_weight is None:
             return shares
-        return shares * self.weights[:, None] / self.totals(shares)[self.receivers].clamp(min=1e-12)
-
-    @cached_property
-    def bonds(self) -> SparseMatrix:
-        """The edges without self-loops."""
-        return self.batch.adjacency
+        shares = shares * self.weights[:, None]
+        totals = scatter(shares, self.receivers, dim_size=self.node_count)
+        return shares / totals[self.receivers].clamp(min=1e-12)
 
     @cached_property
     def mean_pool(self) -> SparseMatrix:

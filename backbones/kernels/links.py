@@ -1,27 +1,39 @@
-"""Linking virtual nodes to the real nodes of each graph in a batch."""
+"""Linking virtual nodes to the real nodes of each graph in a batch, and averaging over those links."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from graphprompt_bench.backbones.kernels.rows import UnsortedMatrix
 from graphprompt_bench.benchmark.core.sites import LINK_TOLERANCE
-from graphprompt_bench.benchmark.core.sparse import runs_natively
+from graphprompt_bench.benchmark.core.sparse import SparseMatrix, as_arrays, runs_natively
 
 
-def link(nodes: Tensor, virtual: Tensor, ptr: Tensor, count: int) -> Tensor:
-    """(N, M): 1 where a node is among the `count` of its graph with the highest cosine to a virtual node."""
-    nodes, virtual = nodes.detach(), virtual.detach()
-    if runs_natively(nodes):
-        from graphprompt_bench.backbones.kernels.links_numba import link_rows
+def link(rows: Tensor, virtual: Tensor, row_of_node: Tensor, ptr: Tensor, count: int) -> Tensor:
+    """(N, M): 1 where a node is among the `count` of its graph with the highest cosine to a virtual node.
 
-        return torch.from_numpy(
-            link_rows(
-                nodes.contiguous().numpy(), virtual.contiguous().numpy(), ptr.numpy(), count, LINK_TOLERANCE
-            )
-        )
-    similarity = F.normalize(virtual, dim=1) @ F.normalize(nodes, dim=1).T
-    graphs = (torch.arange(len(nodes), device=nodes.device)[:, None] >= ptr[1:]).sum(1)
+    Equal nodes may share one of the `rows`.
+    """
+    if runs_natively(rows) and rows.shape[1:] == virtual.shape[1:]:  # else torch names the mismatch
+        from graphprompt_bench.backbones.kernels.links_numba import link_nodes
+
+        real, added, places, starts = as_arrays(rows, virtual, row_of_node, ptr)
+        return torch.from_numpy(link_nodes(real, added, places, starts, count, LINK_TOLERANCE))
+    similarity = F.normalize(virtual.detach(), dim=1) @ F.normalize(rows.detach(), dim=1).T
+    graphs = (torch.arange(len(row_of_node), device=rows.device)[:, None] >= ptr[1:]).sum(1)
     # Cosines span less than 4, so one sort ranks the nodes within all graphs at once.
-    order = graphs * 4 - similarity.double()
+    order = graphs * 4 - similarity[:, row_of_node].double()
     last = torch.minimum(ptr[:-1] + count, ptr[1:])[graphs] - 1
-    return (order <= order.sort().values[:, last] + LINK_TOLERANCE).T.to(nodes.dtype)
+    return (order <= order.sort().values[:, last] + LINK_TOLERANCE).T.to(rows.dtype)
+
+
+def heard_mean(rows: Tensor, virtual: Tensor, edges: SparseMatrix, links: Tensor) -> Tensor:
+    """Each receiver's mean over the senders of its `edges`, and the virtual nodes of its `links`."""
+    if runs_natively(rows) and not edges.weights.requires_grad:
+        from graphprompt_bench.backbones.kernels.links_numba import mean_entries
+
+        entries = mean_entries(*as_arrays(edges.rows, edges.columns, edges.weights, links))
+        means = UnsortedMatrix(entries, (len(links), links.shape[1] + edges.shape[1]))
+        return means @ torch.cat([virtual, rows])
+    count = links.sum(1).index_add(0, edges.rows, edges.weights)
+    return (edges @ rows).addmm(links, virtual) / count.clamp(min=1)[:, None]

@@ -14,6 +14,11 @@ def runs_natively(tensor: Tensor) -> bool:
     return tensor.is_cpu and not torch._C._are_functorch_transforms_active()
 
 
+def as_arrays(*tensors: Tensor) -> list[np.ndarray]:
+    """For the CPU's own kernels."""
+    return [np.ascontiguousarray(tensor.detach().numpy()) for tensor in tensors]
+
+
 def add_product(total: Tensor, left: Tensor, right: Tensor) -> Tensor:
     """total + left @ right. It may overwrite `total`."""
     return total.addmm_(left, right) if runs_natively(total) else total.addmm(left, right)
@@ -27,13 +32,28 @@ class SparseMatrix:
 
     def __matmul__(self, values: Tensor) -> Tensor:
         if runs_natively(values) and not self.weights.requires_grad:
-            return _Product.apply(values, self)
-        products = values.index_select(0, self.columns) * self.weights[:, None]
-        return products.new_zeros(self.shape[0], values.shape[1]).index_add(0, self.rows, products)
+            return _Product.apply(values, self, False)
+        return self.row_totals(values.index_select(0, self.columns))
+
+    def row_totals(self, entry_values: Tensor) -> Tensor:
+        """Each row's weighted sum of values that belong to its entries."""
+        weighted = entry_values * self.weights[:, None]
+        return weighted.new_zeros(self.shape[0], weighted.shape[1]).index_add(0, self.rows, weighted)
 
     @cached_property
     def transposed(self) -> "SparseMatrix":
         return SparseMatrix(self.columns, self.rows, self.weights, (self.shape[1], self.shape[0]))
+
+    def multiply(self, values: Tensor, transpose: bool) -> Tensor:
+        """On the CPU, with no gradient. `embedding_bag` is torch's fastest sparse product there."""
+        columns, weights, starts = (self.transposed if transpose else self).by_row
+        return F.embedding_bag(
+            columns,
+            values.detach().contiguous(),
+            starts,
+            mode="sum",
+            per_sample_weights=weights.to(values.dtype),
+        )
 
     @cached_property
     def by_row(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -52,20 +72,16 @@ class SparseMatrix:
 
 
 class _Product(torch.autograd.Function):
-    """`embedding_bag` is the CPU's fastest sparse product. Its own backward pass sorts at every call."""
+    """`embedding_bag`'s own backward pass sorts at every call."""
 
     @staticmethod
-    def forward(ctx: Any, values: Tensor, matrix: SparseMatrix) -> Tensor:
-        ctx.matrix = matrix
-        columns, weights, starts = matrix.by_row
-        return F.embedding_bag(
-            columns,
-            values.detach().contiguous(),
-            starts,
-            mode="sum",
-            per_sample_weights=weights.to(values.dtype),
-        )
+    def forward(ctx: Any, values: Tensor, matrix: SparseMatrix, transpose: bool) -> Tensor:
+        ctx.matrix, ctx.transpose = matrix, transpose
+        return matrix.multiply(values, transpose)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return ctx.matrix.transposed @ gradient, None
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        # Through autograd only when a second derivative is wanted.
+        if torch.is_grad_enabled():
+            return _Product.apply(gradient, ctx.matrix, not ctx.transpose), None, None
+        return ctx.matrix.multiply(gradient, not ctx.transpose), None, None

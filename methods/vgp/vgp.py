@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any, ClassVar, Literal
 
 import torch
@@ -8,7 +9,13 @@ from graphprompt_bench.benchmark.core.method import Method, TrainingData
 from graphprompt_bench.benchmark.core.registry import register_method
 from graphprompt_bench.benchmark.core.sites import Layer, LayerShape, VirtualNodes
 from graphprompt_bench.methods.node_sampling import sample_nodes
-from graphprompt_bench.methods.vgp.low_rank import LowRankOptions, SemanticProjection, blend, zero_prompt
+from graphprompt_bench.methods.vgp.low_rank import (
+    LowRankOptions,
+    SemanticProjection,
+    blend,
+    prompt_nodes,
+    zero_prompt,
+)
 
 VIRTUAL_NODES_WITHOUT_A_GRID = 10
 
@@ -49,14 +56,18 @@ class VGP(Method):
                 prompts.start_near(nodes)
 
     def nodes(self, features: Tensor, layer: Layer) -> Tensor:
-        features, layer.memo["semantic"] = self.prompts[layer.index](features)
+        prompts, groups = self.prompts[layer.index], [features]
+        if self.options.selo_graph and features.ndim == 2:  # rows, whose products virtual nodes can share
+            groups.append(prompts.virtual_nodes())
+        (features, layer.memo["semantic"]), *layer.memo[f"virtual{layer.index}"] = prompts(groups)
         return features
 
     def virtual_nodes(self, layer: Layer) -> VirtualNodes | None:
         if not self.options.selo_graph:
             return None
         prompts = self.prompts[layer.index]
-        features, layer.memo["virtual_semantic"] = prompts(prompts.seeds @ prompts.graph)
+        prompted = layer.memo.get(f"virtual{layer.index}") or prompts([prompts.virtual_nodes()])
+        features, layer.memo["virtual_semantic"] = prompted[0]
         return VirtualNodes(features, self.options.links)
 
     def update(self, output: Tensor, layer: Layer) -> Tensor:
@@ -91,9 +102,11 @@ class LayerPrompts(nn.Module):
         self.seeds.zero_()[:, :rank] = left[:, :rank]
         self.graph[:rank] = scales[:rank, None] * right[:rank]
 
-    def forward(self, features: Tensor) -> tuple[Tensor, Tensor | None]:
-        """The features after SeLo-Node, and their semantic projection."""
-        if self.semantic is None:
-            return features, None
-        semantic = self.semantic(features)
-        return features if self.node is None else blend(features, semantic, self.node, self.alpha), semantic
+    def virtual_nodes(self) -> Tensor:
+        return self.seeds.mm(self.graph)
+
+    def forward(self, groups: list[Tensor]) -> Sequence[tuple[Tensor, Tensor | None]]:
+        """For each group of nodes, its features after SeLo-Node and their semantic projection."""
+        if self.semantic is None or self.node is None:
+            return [(group, None if self.semantic is None else self.semantic(group)) for group in groups]
+        return prompt_nodes(groups, self.semantic, self.node, self.alpha)

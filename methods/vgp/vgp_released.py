@@ -7,7 +7,13 @@ from torch import Tensor, nn
 from graphprompt_bench.benchmark.core.method import Method
 from graphprompt_bench.benchmark.core.registry import register_method
 from graphprompt_bench.benchmark.core.sites import Layer, LayerShape, VirtualNodes
-from graphprompt_bench.methods.vgp.low_rank import LowRankOptions, SemanticProjection, blend, zero_prompt
+from graphprompt_bench.methods.vgp.low_rank import (
+    LowRankOptions,
+    SemanticProjection,
+    blend,
+    prompt_nodes,
+    zero_prompt,
+)
 
 
 @register_method("vgp_released")
@@ -63,8 +69,7 @@ class ReleasedVGP(Method):
 
     def _prompt_nodes(self, features: Tensor, layer: Layer) -> tuple[Tensor, Tensor]:
         prompts = self.prompts[layer.index]
-        semantic = prompts.semantic(features)
-        return blend(features, semantic, prompts.node, self.options.alpha), semantic
+        return prompt_nodes([features], prompts.semantic, prompts.node, self.options.alpha)[0]
 
 
 class ReleasedPrompts(nn.Module):

@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from graphprompt_bench.backbones.kernels.links import heard_mean, link
 from graphprompt_bench.backbones.kernels.neighbours import max_relative, portable_max_relative
 from graphprompt_bench.benchmark.core.acceleration import switched, triton_enabled
 from graphprompt_bench.benchmark.core.sparse import SparseMatrix
@@ -102,3 +103,39 @@ def test_sparse_product_with_repeated_entries_and_empty_rows(seed, entries):
             atol=1e-4,
             rtol=0,
         )
+
+
+def both_forms(kernel, first, *rest):
+    """Under vmap a kernel takes its portable form."""
+    return kernel(first, *rest), torch.vmap(lambda rows: kernel(rows, *rest))(first[None])[0]
+
+
+@pytest.mark.parametrize(("virtual_count", "count"), [(1, 1), (4, 3), (10, 9), (13, 2)])
+def test_links_go_to_each_graphs_most_similar_nodes_and_to_their_equals(virtual_count, count):
+    torch.manual_seed(count)
+    rows, virtual = torch.randn(12, 37), torch.randn(virtual_count, 37)
+    row_of_node, ptr = torch.randint(12, (30,)), torch.tensor([0, 1, 3, 30])
+    rows[0] = 0
+    graphs = torch.cosine_similarity(rows[row_of_node, None], virtual, dim=2).split(ptr.diff().tolist())
+    expected = torch.cat([one >= one.sort(0, descending=True).values[:count][-1] - 1e-5 for one in graphs])
+    for links in both_forms(link, rows, virtual, row_of_node, ptr, count):
+        assert_close(links, expected.float())
+
+
+@pytest.mark.parametrize(("virtual_count", "entries"), [(0, 0), (0, 20), (3, 0), (10, 200)])
+def test_means_over_edges_and_links(virtual_count, entries):
+    torch.manual_seed(entries)
+    ends, weights = (torch.randint(9, (entries,)), torch.randint(7, (entries,))), torch.rand(entries) * 2
+    links, values = torch.rand(11, virtual_count).round(), torch.randn(7 + virtual_count, 5).requires_grad_()
+    dense = torch.cat([torch.zeros(11, 7).index_put_(ends, weights, accumulate=True), links], dim=1)
+    dense /= dense.sum(1, keepdim=True).clamp(min=1)
+    for means in both_forms(heard_mean, values[:7], values[7:], SparseMatrix(*ends, weights, (11, 7)), links):
+        assert_close(means, dense @ values)
+        gradient = torch.autograd.grad(means.square().sum(), values, retain_graph=True)[0]
+        assert_close(gradient, 2 * dense.T @ dense @ values)
+
+
+def test_a_sparse_product_has_second_derivatives():
+    matrix = SparseMatrix(torch.tensor([0, 2, 2]), torch.tensor([1, 0, 1]), torch.rand(3), (3, 2))
+    values = torch.randn(2, 4, dtype=torch.float64, requires_grad=True)
+    assert torch.autograd.gradgradcheck(lambda rows: (matrix @ rows).square(), values)

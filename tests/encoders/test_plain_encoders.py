@@ -81,18 +81,29 @@ def test_only_the_transformer_lets_unconnected_nodes_hear_each_other():
         assert changed.any() == (name == "graph_transformer")
 
 
+@pytest.mark.parametrize("on_molecules", [False, True])
 @pytest.mark.parametrize("name", ["gpf_plus", "edgeprompt", "edgeprompt_plus", "adapter", "vgp"])
-def test_merging_equal_nodes_changes_no_value_or_gradient(name):
-    method, batch = (
-        randomise(build(name, encoder().double()).double()),
-        together(*map(path, (30, 31, 1)), graph(9)),
-    )
-    batch = batch._replace(x=F.one_hot((batch.x[:, 0] > 1).long(), WIDTH).double())
+def test_merging_equal_nodes_changes_no_value_or_gradient(name, on_molecules, tmp_path):
+    if on_molecules:
+        # The first three differ in their bonds alone.
+        molecules = ["CCCC", "C/C=C/C", "C/C=C\\C", "C", *SMILES[:6]]
+        backbone, batch = create_backbone("gin", "random"), batch_of(molecules, tmp_path)
+    else:
+        backbone, batch = encoder(), together(*map(path, (30, 31, 1)), graph(9))
+        batch = batch._replace(x=F.one_hot((batch.x[:, 0] > 1).long(), WIDTH).double())
+    method = randomise(build(name, backbone.double()).double())
     results = []
     for method.backbone.merges in (True, False):
         outputs = method(batch)
         results.append([outputs, torch.autograd.grad(outputs.square().sum(), [*method.parameters()])])
     torch.testing.assert_close(*results)
+
+
+def test_an_edge_to_a_missing_node_is_an_error(tmp_path):
+    batch = batch_of(SMILES[:2], tmp_path)
+    batch.edge_index[0, 0] = 10**9
+    with pytest.raises(IndexError):
+        create_backbone("gin", "random").features(batch)
 
 
 class FirstLayerOffset(Prompt):
