@@ -34,10 +34,10 @@ class Plugin:
             raise BenchmarkError(f"{where}: {type(error).__name__}: {first_line(error)}") from error
 
 
-def load_plugins(paths: Iterable[str | Path]) -> list[Plugin]:
+def load_plugins(paths: str | Path | Iterable[str | Path]) -> list[Plugin]:
     """Runs each file, so that its decorators register what it defines."""
     plugins = []
-    for path in map(Path, paths):
+    for path in map(Path, [paths] if isinstance(paths, str | Path) else paths):
         if not path.is_file():
             raise BenchmarkError(f"No plug-in file at {path}.")
         plugins.append(Plugin(path.resolve(), path.read_bytes()))

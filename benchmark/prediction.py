@@ -18,6 +18,7 @@ from graphprompt_bench.benchmark.overrides import Assignments, parse_assignments
 from graphprompt_bench.benchmark.plugins import load_plugins
 from graphprompt_bench.benchmark.reporting.records import (
     Record,
+    merit_of,
     prompt_path,
     read_record,
     read_records,
@@ -48,7 +49,7 @@ def predict(
     `run` is a saved prompt, its record, or an output folder, whose best run on validation is then used.
     A dataset's name as `inputs` stands for its test part.
     """
-    load_plugins([plugin] if isinstance(plugin, str | Path) else plugin)
+    load_plugins(plugin)
     root = data_folder(data_root)
     model, trained_on = load_model(_find_saved(Path(run)), weights, choose_device(device), offline, root)
     backbone = model.method.backbone
@@ -138,6 +139,6 @@ def _best_in(folder: Path) -> Path:
         raise BenchmarkError(
             f"The runs in {folder} have no validation score in common. Name a file in {folder / 'prompts'}."
         )
-    best = max(runs, key=lambda run: (run["val"] or 0) * (-1 if run["metric"] == "rmse" else 1))
+    best = max(runs, key=lambda run: merit_of(run["val"] or 0, run["metric"]))
     say(f"Using {run_name(best)}, the best on validation of {len(runs)}.")
     return prompt_path(folder, best)

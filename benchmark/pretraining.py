@@ -1,6 +1,7 @@
 """Pre-training a backbone from scratch."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from math import ceil
 from pathlib import Path
@@ -60,7 +61,7 @@ def pretrain(
 
     A registered or labelled dataset gives only its training part. A file read without labels gives every row.
     """
-    load_plugins([plugin] if isinstance(plugin, str | Path) else plugin or [])
+    load_plugins(plugin or [])
     path = Path(out)
     if path.suffix != ".safetensors":
         raise BenchmarkError(f"--out must name a .safetensors file, not {path}.")
@@ -117,7 +118,7 @@ class Pretraining:
         size, options = Architecture.parse(shares["size"]), kind.Options.parse(shares[objective])
         return cls(canonical(backbone), objective, dataset, settings, size, options, seed)
 
-    @property
+    @cached_property
     def recipe(self) -> dict[str, Any]:
         return {
             "seed": self.seed,

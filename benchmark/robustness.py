@@ -9,6 +9,7 @@ from torch import Tensor
 from graphprompt_bench.backbones.objectives.augmentations import (
     non_neighbours,
     pick_in_each_graph,
+    random_peers,
     undirected,
     with_edges_changed,
 )
@@ -48,15 +49,16 @@ def robustness_curves(
 
 def edge_noise(batch: GraphBatch, rate: float) -> GraphBatch:
     """Flips `rate` times each graph's edges in the mean: half are removed, and half are new."""
-    edges, _ = undirected(batch)
+    edges, pair_of_edge = undirected(batch)
     removed, replaced = torch.rand(2, edges.shape[1], device=edges.device) < rate / 2
-    return with_edges_changed(batch, removed, _candidates(batch, edges[0, replaced], near_targets=False))
+    added = _candidates(batch, edges[0, replaced], near_targets=False)
+    return with_edges_changed(batch, removed[pair_of_edge], added)
 
 
 def feature_noise(batch: GraphBatch, rate: float) -> GraphBatch:
     """Gives each node, with this chance, the features of a random node of its own graph."""
     nodes = torch.arange(len(batch.x), device=batch.x.device)
-    donors, _ = non_neighbours(batch, nodes)
+    donors = random_peers(batch, nodes)
     return batch._replace(x=batch.x[donors.where(torch.rand(len(nodes), device=nodes.device) < rate, nodes)])
 
 
@@ -79,7 +81,7 @@ def edge_attack(method: Method, batch: GraphBatch, budget: float) -> GraphBatch:
             (gains,) = torch.autograd.grad(task_loss(method.task, method(relaxed), targets), flips)
         owners = batch.graph_of_node[torch.cat([edges[0], new[0]])]
         flipped = pick_in_each_graph(gains, owners, (allowed + turn) // ATTACK_ROUNDS) & (gains > 0)
-        batch = with_edges_changed(batch, flipped[: edges.shape[1]], new[:, flipped[edges.shape[1] :]])
+        batch = with_edges_changed(batch, flipped[pair_of_edge], new[:, flipped[edges.shape[1] :]])
     return batch
 
 
@@ -88,6 +90,6 @@ def _candidates(batch: GraphBatch, like: Tensor, near_targets: bool) -> Tensor:
     if near_targets and batch.targets is not None:
         starts = batch.targets.flatten()[torch.randint(batch.targets.numel(), like.shape)]
     else:
-        starts, _ = non_neighbours(batch, like)
+        starts = random_peers(batch, like)
     ends, unlinked = non_neighbours(batch, starts)
     return torch.stack([starts, ends])[:, unlinked].sort(0).values.unique(dim=1)

@@ -19,15 +19,21 @@ def are_linked(batch: GraphBatch, starts: Tensor, ends: Tensor) -> Tensor:
     return torch.isin(starts * len(batch.x) + ends, keys) | (starts == ends)
 
 
+def random_peers(batch: GraphBatch, nodes: Tensor) -> Tensor:
+    """A random node of each node's own graph."""
+    graphs = batch.graph_of_node[nodes]
+    return batch.ptr[graphs] + torch.randint_like(nodes, 2**62) % batch.sizes[graphs]
+
+
 def non_neighbours(batch: GraphBatch, nodes: Tensor) -> tuple[Tensor, Tensor]:
-    """A random node of each node's own graph, and whether it is another node with no edge to it."""
-    drawn = _in_same_graph(batch, nodes, torch.randint_like(nodes, 2**62))
+    """`random_peers`, and whether each is another node with no edge to the given one."""
+    drawn = random_peers(batch, nodes)
     return drawn, ~are_linked(batch, nodes, drawn)
 
 
 def sample_non_edges(batch: GraphBatch, edges: Tensor) -> Tensor:
     """Draws a pair of nodes from each edge's own graph, and keeps the distinct, unconnected pairs."""
-    pairs = _in_same_graph(batch, edges[0], torch.randint_like(edges, 2**62))
+    pairs = random_peers(batch, edges[0].repeat(2, 1))
     return pairs[:, ~are_linked(batch, *pairs)]
 
 
@@ -45,10 +51,8 @@ def pick_nodes(batch: GraphBatch, counts: Tensor) -> Tensor:
 
 
 def with_edges_changed(batch: GraphBatch, removed: Tensor, added: Tensor) -> GraphBatch:
-    """Removes a mask of the `undirected` pairs, and adds other pairs in both directions."""
-    return batch.keep_edges(~removed[undirected(batch)[1]]).add_edges(
-        torch.cat([added, added.flip(0)], dim=1)
-    )
+    """Removes a mask of the edges, and adds other pairs in both directions."""
+    return batch.keep_edges(~removed).add_edges(torch.cat([added, added.flip(0)], dim=1))
 
 
 def drop_edges(batch: GraphBatch, chance: float | Tensor) -> GraphBatch:
@@ -67,17 +71,12 @@ def drop_nodes(batch: GraphBatch, share: float) -> GraphBatch:
 
 def rewire(batch: GraphBatch, share: float) -> tuple[GraphBatch, Tensor]:
     """Moves about this share of the edges to random pairs, and counts each graph's edits."""
-    pairs, _ = undirected(batch)
+    pairs, pair_of_edge = undirected(batch)
     removed = torch.rand(pairs.shape[1], device=pairs.device) < share
     added = sample_non_edges(batch, pairs[:, removed]).sort(0).values.unique(dim=1)
     edits = batch.graph_of_node[torch.cat([pairs[0, removed], added[0]])].bincount(minlength=len(batch.sizes))
-    return with_edges_changed(batch, removed, added), edits
+    return with_edges_changed(batch, removed[pair_of_edge], added), edits
 
 
 def shuffle_features(batch: GraphBatch) -> GraphBatch:
     return batch._replace(x=batch.x[torch.randperm(len(batch.x))])
-
-
-def _in_same_graph(batch: GraphBatch, nodes: Tensor, draws: Tensor) -> Tensor:
-    graphs = batch.graph_of_node[nodes]
-    return batch.ptr[graphs] + draws % batch.sizes[graphs]

@@ -15,6 +15,11 @@ Record = dict[str, Any]
 RECORD_FORMAT = 1
 
 
+def merit_of(score: float, metric: str | None) -> float:
+    """The score with its sign set so that more is better."""
+    return -score if metric == "rmse" else score
+
+
 def run_name(record: Record) -> str:
     """The stem of a run's files. Its `id` is a hash of everything that decides the result."""
     words = f"{record['method']}-{record['backbone']}-{record['dataset']['name'][:40]}-seed{record['seed']}"

@@ -10,7 +10,13 @@ from typing import Any
 
 from graphprompt_bench.benchmark.overrides import FOR_PRETRAINING
 from graphprompt_bench.benchmark.reporting.cells import Cell
-from graphprompt_bench.benchmark.reporting.records import Record, changed_options, method_label, trials_of
+from graphprompt_bench.benchmark.reporting.records import (
+    Record,
+    changed_options,
+    merit_of,
+    method_label,
+    trials_of,
+)
 from graphprompt_bench.benchmark.suites import PRETRAIN, Suite
 
 Groups = dict[str, list[Record]]
@@ -56,11 +62,11 @@ class Table:
         return fmean(means) if len(means) == len(self.metrics) else None
 
     def merit(self, row: str, column: str) -> float | None:
-        """The mean, with its sign set so that more is better. Scores chosen by different rules have none."""
+        """Of the mean. Scores chosen by different rules have none."""
         if len({cells[column].rule for cells in self.rows.values() if cells[column].scores}) > 1:
             return None
         mean = self.rows[row][column].mean
-        return -mean if mean is not None and self.metrics[column] == "rmse" else mean
+        return None if mean is None else merit_of(mean, self.metrics[column])
 
     @cached_property
     def ranks(self) -> dict[str, float]:

@@ -128,7 +128,8 @@ def _on_worker(
     # Without a shared folder, a run resumes only if it is retried on the same node.
     folder = out if out.is_dir() else cache_folder()
     outcomes = attempt(entry, records, choose_device(device), folder)
-    unfinished_path(folder, records).unlink(missing_ok=True)
+    if folder != out:  # in `out`, the state stays until the result has been stored
+        unfinished_path(folder, records).unlink(missing_ok=True)
     return outcomes
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from graphprompt_bench.benchmark.core.options import LogRange
-from graphprompt_bench.benchmark.reporting.records import Record, finished_record
+from graphprompt_bench.benchmark.reporting.records import Record, finished_record, merit_of
 from graphprompt_bench.benchmark.spec import Entry
 from graphprompt_bench.benchmark.sweeps.work import Executor, complete
 
@@ -61,9 +61,7 @@ class Search:
         merit = (-1e30, 0.0)
         if record["status"] == "ok":
             loss = record["curve"]["val_loss"][record["best_epoch"] - 1]
-            score = (
-                -loss if record["val"] is None else record["val"] * (-1 if record["metric"] == "rmse" else 1)
-            )
+            score = -loss if record["val"] is None else merit_of(record["val"], record["metric"])
             merit = (score, -loss)
             self._results.append((merit, self._values or {}))
         if self._trial is not None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from torch import Tensor
 
 from graphprompt_bench.benchmark.core.heads import task_loss
 from graphprompt_bench.benchmark.core.weights import State
+from graphprompt_bench.benchmark.reporting.records import merit_of
 from graphprompt_bench.benchmark.training.checkpoints import copy_into
 from graphprompt_bench.benchmark.training.metrics import score
 from graphprompt_bench.benchmark.training.model import Model
@@ -65,7 +66,7 @@ class Training:
     def merit(self, epoch: int = 0) -> tuple[float, float]:
         """Of an epoch, or of the best. The loss settles ties, and decides alone if there is no score."""
         point = self.curve[(epoch or self.best_epoch) - 1]
-        return (point["val"] or 0) * (-1 if self.val.task.kind == "regression" else 1), -point["val_loss"]
+        return merit_of(point["val"] or 0, self.val.task.metric), -point["val_loss"]
 
     def restore_best(self) -> None:
         assert self.best_state is not None, "The method made no epoch selectable."
@@ -87,7 +88,7 @@ class Training:
     def summary(self) -> dict[str, Any]:
         """This training's share of a run record."""
         tests = [point["test"] for point in self.curve if point.get("test") is not None]
-        best = min if self.val.task.kind == "regression" else max
+        best = partial(max, key=partial(merit_of, metric=self.val.task.metric))
         return {
             **({"test_last": tests[-1], "test_best_on_test": best(tests)} if tests else {}),
             "val": self.curve[self.best_epoch - 1]["val"],

@@ -8,6 +8,7 @@ import numpy as np
 
 from graphprompt_bench.benchmark.core.data import DataRequest, Dataset
 from graphprompt_bench.benchmark.core.download import Remote
+from graphprompt_bench.benchmark.core.errors import UnavailableError
 from graphprompt_bench.benchmark.core.registry import register_dataset
 from graphprompt_bench.datasets.graphs.assembly import as_dataset
 from graphprompt_bench.datasets.graphs.files import reading
@@ -23,7 +24,10 @@ VALIDATION_NODES = 500
 
 
 def load_planetoid(name: str, request: DataRequest) -> Dataset:
-    paths = {part: _find_or_fetch(name, f"ind.{name}.{part}", request) for part in PARTS}
+    try:
+        paths = {part: _find_or_fetch(name, f"ind.{name}.{part}", request) for part in PARTS}
+    except UnavailableError as error:
+        raise UnavailableError(f"{error}. All of ind.{name}.{{{','.join(PARTS)}}} are needed.") from error
     with reading(f"{name} in {paths['graph'].parent}"):
         parsed = cached(map(Path.read_bytes, paths.values()), "planetoid", lambda: _parse(paths))
     return as_dataset(name, parsed, request.options, "public")

@@ -126,5 +126,6 @@ def test_downloads_happen_once(load, monkeypatch, tmp_path, online):
 
 def test_a_missing_set_names_pygs_address(refusal):
     assert f"{Planetoid.url}/ind.pubmed." in refusal("pubmed")
+    assert "ind.pubmed.{y,allx,ally,tx,ty,graph,test.index}" in refusal("pubmed")
     assert f"{WebKB.url}/new_data/texas/" in refusal("texas")
     assert f"{WikipediaNetwork.processed_url}/new_data/squirrel/" in refusal("squirrel")

@@ -190,4 +190,5 @@ def test_on_ray_a_death_in_mid_run_loses_nothing_and_changes_no_score(whole_node
     assert Path("died").read_text() == "0" and messages.count("test accuracy") == 6
     assert {*Path("listening").read_text().split()} <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     assert len([*Path("results/local/prompts").iterdir()]) == 6
+    assert not [*Path("results/local").glob("unfinished/*.safetensors")]
     assert cli(f"{line} --out here")[0] == 0 and scores("here") == scores("results/local")
