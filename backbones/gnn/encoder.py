@@ -42,8 +42,7 @@ class GraphEncoder(Backbone):
     sites: ClassVar[tuple[str, ...]] = ("graph", "nodes", "virtual_nodes", "messages", "update", "readout")
     dropout = 0.5
     drops_output: ClassVar[bool] = True  # whether dropout follows the last layer too
-    # Only GIN does enough work after its aggregation for merging equal nodes to pay. Its `mix` heeds
-    # `layer.narrowed`.
+    # `mix` must then heed `layer.narrowed`. Only GIN does enough after it for merging equal nodes to pay.
     merges = False
     normalises_output: ClassVar[bool] = True  # so that its entries are about 1 in size, however it trains
     batch_norms: Any

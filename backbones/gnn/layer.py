@@ -87,7 +87,7 @@ class SparseLayer(Layer):
 
     def neighbour_mean(self, values: Tensor, virtual_values: Tensor | None = None) -> Tensor:
         # A pooled layer needs every node's mean, where another needs one node's for each row.
-        rows, edges, links = Nodes() if self.pooled else self.after, self.topology.batch.adjacency, self.links
+        rows, edges, links = Nodes() if self.pooled else self.after, self.topology.bonds, self.links
         if self.narrowed:
             chosen = rows.pick(self.topology.node_numbers)
             edges = edges_into(chosen, edges, self.row_of_node, len(self.features))

@@ -62,5 +62,10 @@ class Topology:
         return shares / totals[self.receivers].clamp(min=1e-12)
 
     @cached_property
+    def bonds(self) -> SparseMatrix:
+        """The edges without self-loops."""
+        return self.batch.adjacency
+
+    @cached_property
     def mean_pool(self) -> SparseMatrix:
         return self.batch.mean_pool
