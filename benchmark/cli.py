@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs only when it runs."""
 
+import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -30,6 +31,13 @@ def _program() -> str:
     return f"python {sys.argv[0]}" if Path(sys.argv[0]).name == "run_benchmark.py" else "graphprompt-bench"
 
 
+def _show(text: str, end: str = "\n") -> None:
+    try:
+        print(text, end=end, flush=True)
+    except BrokenPipeError:  # a reader such as `head` has seen enough, and Python would flush again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def _run(config: str | None = None, dry_run: bool = False, **given: Any) -> int:
     from graphprompt_bench.benchmark.reporting.formats import as_text
     from graphprompt_bench.benchmark.request import Request
@@ -38,12 +46,12 @@ def _run(config: str | None = None, dry_run: bool = False, **given: Any) -> int:
     if request.suite and request.suite.kind != "scores":
         from graphprompt_bench.benchmark.counting import count, write_counts
 
-        print(as_text((count if dry_run else write_counts)(request, request.suite)))
+        _show(as_text((count if dry_run else write_counts)(request, request.suite)))
         return 0
     if dry_run:
         from graphprompt_bench.benchmark.dry_run import preview
 
-        print(as_text([preview(request)]))
+        _show(as_text([preview(request)]))
         return 0
 
     from graphprompt_bench.benchmark.quick import full_dataset_arguments
@@ -52,12 +60,12 @@ def _run(config: str | None = None, dry_run: bool = False, **given: Any) -> int:
 
     records, board = sweep(request)
     tables = board.showing({record["id"] for record in records}, request.suite)
-    print(as_text(grids_of(tables)))
-    print(
+    _show(as_text(grids_of(tables)))
+    _show(
         f"\nWritten to {request.out / 'leaderboard.md'}, with leaderboard.csv, leaderboard.tex and runs.csv."
     )
     if not request.dataset and not request.suite:
-        print(f"This was a quick run. For a full dataset:\n  {_program()} {full_dataset_arguments(request)}")
+        _show(f"This was a quick run. For a full dataset:\n  {_program()} {full_dataset_arguments(request)}")
     if not records and not request.shard:
         raise BenchmarkError("No cell of the suite could be run.")
     return SOME_RUN_FAILED if any(record["status"] == "failed" for record in records) else 0
@@ -68,27 +76,27 @@ def _list(name: str | None, plugin: Sequence[str] = ()) -> None:
     from graphprompt_bench.benchmark.plugins import load_plugins
 
     load_plugins(plugin)
-    print(catalogue(name))
+    _show(catalogue(name))
 
 
 def _leaderboard(**given: Any) -> None:
     from graphprompt_bench.benchmark.reporting.leaderboard import leaderboard
 
-    print(leaderboard(**given))
+    _show(leaderboard(**given))
 
 
 def _report(**given: Any) -> None:
     from graphprompt_bench.benchmark.html.page import report
 
-    print(f"Written to {report(**given)}")
+    _show(f"Written to {report(**given)}")
 
 
 def _analyze(**given: Any) -> None:
     from graphprompt_bench.benchmark.analysis.command import analyze
 
     found = analyze(**given)
-    print(f"Estimated rank: {found.rank} of {len(found.eigenvalues)}.")
-    print("Written to", ", ".join(map(str, found.paths)))
+    _show(f"Estimated rank: {found.rank} of {len(found.eigenvalues)}.")
+    _show("Written to", ", ".join(map(str, found.paths)))
 
 
 def _predict(out: str | None = None, **given: Any) -> None:
@@ -103,19 +111,19 @@ def _predict(out: str | None = None, **given: Any) -> None:
     if out:
         write_text(Path(out), text)
     else:
-        sys.stdout.write(text)
+        _show(text, end="")
 
 
 def _pretrain(**given: Any) -> None:
     from graphprompt_bench.benchmark.pretraining import pretrain
 
-    print(f"Use the result with: --backbone {given['backbone']} --weights {pretrain(**given)}")
+    _show(f"Use the result with: --backbone {given['backbone']} --weights {pretrain(**given)}")
 
 
 def _speed(**given: Any) -> None:
     from graphprompt_bench.benchmark.speed.report import as_text, measure_speed
 
-    print(as_text(measure_speed(**given)))
+    _show(as_text(measure_speed(**given)))
 
 
 _HANDLERS: dict[str, Callable[..., int | None]] = {

@@ -169,3 +169,11 @@ def test_light_commands_never_import_torch(command, molecules):
     line = [sys.executable, "-X", "importtime", REPOSITORY / "run_benchmark.py", command]
     done = subprocess.run(line, capture_output=True, text=True, check=True)
     assert done.stdout and " torch" not in done.stderr and " pandas" not in done.stderr
+
+
+def test_a_reader_that_stops_early_is_no_error(molecules):
+    run("linear", "gin", molecules, epochs=1)
+    line = [sys.executable, REPOSITORY / "run_benchmark.py", "leaderboard"]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b"" and process.wait() == 0
