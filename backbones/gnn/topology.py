@@ -52,7 +52,7 @@ class Topology:
 
     def attention(self, scores: Tensor) -> Tensor:
         """A softmax of (E, heads) scores over each node's incoming edges."""
-        from torch_geometric.utils import scatter, softmax
+        from graphprompt_bench.benchmark.core.geometric import scatter, softmax
 
         shares = softmax(F.leaky_relu(scores, 0.2), self.receivers, num_nodes=self.node_count)
         if self.batch.edge_weight is None:

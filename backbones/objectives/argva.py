@@ -21,7 +21,7 @@ class AdversarialAutoencoder(Objective):
     damages_inputs = False
 
     def setup(self) -> None:
-        from torch_geometric.nn import ARGVA
+        from graphprompt_bench.benchmark.core.geometric import ARGVA
 
         discriminator = nn.Sequential(
             nn.Linear(LATENT, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, 1)

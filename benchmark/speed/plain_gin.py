@@ -5,9 +5,9 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch_geometric.utils import scatter, to_dense_batch
 
 from graphprompt_bench.backbones.gnn.convolutions import SELF_LOOP_BOND
+from graphprompt_bench.benchmark.core.geometric import scatter, to_dense_batch
 from graphprompt_bench.benchmark.core.graphs import GraphBatch
 from graphprompt_bench.benchmark.core.sites import LINK_TOLERANCE
 from graphprompt_bench.benchmark.speed.plain_vig import node_prompt

@@ -14,7 +14,7 @@ from graphprompt_bench.datasets.tables.labels import UNLABELLED
 
 def from_pyg(data: Any, name: str, options: DataOptions | None = None) -> Dataset:
     """One graph gives a task on its nodes. A dataset, list or batch of several gives a task on graphs."""
-    from torch_geometric.data import Batch, Data, HeteroData  # takes seconds, so other readers are spared
+    from graphprompt_bench.benchmark.core.geometric import Batch, Data, HeteroData
 
     options = options or DataOptions.parse({})
     with reading(name):

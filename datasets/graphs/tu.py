@@ -1,7 +1,6 @@
 """The TU collection of graph-level sets (Morris et al., 2020), and any files in its format."""
 
 import re
-import warnings
 from functools import partial
 from pathlib import Path
 from posixpath import basename
@@ -101,9 +100,7 @@ def _parse(contents: dict[str, bytes]) -> Parsed:
 
 
 def _read_with_pyg(lines: dict[str, list[str]]) -> tuple[Any, Any]:
-    # The import takes seconds, which a cached load is spared, and warns of PyG's own use of TorchScript.
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        from torch_geometric.io import read_tu_data
+    from graphprompt_bench.benchmark.core.geometric import read_tu_data
 
     with TemporaryDirectory() as folder:
         for part, text in lines.items():

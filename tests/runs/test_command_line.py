@@ -171,6 +171,12 @@ def test_light_commands_never_import_torch(command, molecules):
     assert done.stdout and " torch" not in done.stderr and " pandas" not in done.stderr
 
 
+def test_a_run_that_needs_pyg_prints_none_of_its_warnings(molecules):
+    words = f"--method gpf --backbone gat --weights random --dataset {molecules} --epochs 1".split()
+    line = [sys.executable, REPOSITORY / "run_benchmark.py", *words]
+    assert "Warning" not in subprocess.run(line, capture_output=True, text=True, check=True).stderr
+
+
 def test_a_reader_that_stops_early_is_no_error(molecules):
     run("linear", "gin", molecules, epochs=1)
     line = [sys.executable, REPOSITORY / "run_benchmark.py", "leaderboard"]
