@@ -21,6 +21,7 @@ _SHARED: dict[str, dict[str, Any]] = {
         "metavar": "TAG|PATH",
         "help": "the backbone's weights: a tag, a file, `random`, or pretrain:OBJECTIVE[@DATASET]",
     },
+    "--shots": {"type": int, "metavar": "K", "help": "train and validate on K samples a class"},
     "--epochs": {"type": int, "metavar": "N", "help": "passes over the training data"},
     "--set": {**_MANY, "metavar": "KEY=VALUE", "help": "options; `METHOD.KEY=VALUE` sets one method's"},
     "--plugin": {**_MANY, "metavar": "FILE.py", "help": "files that register methods, backbones or datasets"},
@@ -62,14 +63,13 @@ def build_parser(command: str, program: str) -> ArgumentParser:
             help="names, CSVs, or folders or zips of images or graphs (default: a quick run)",
         )
         add("--seeds", **_MANY, type=int, metavar="N", help="training seeds (default: 0)")
-        add("--shots", type=int, metavar="K", help="train and validate on K samples a class")
         add("--protocol", help="standard (the default), or paper: each source's own recipe")
         add("--suite", metavar="NAME|FILE", help="a table to run; the options above narrow or override it")
         add("--dry-run", action="store_true", help="list the runs, what is missing, and the time they need")
         add("--config", metavar="FILE.yaml", help="any of these options, from a file")
         add("--out", metavar="DIR", help=_OUT_HELP)
         add("--tune", type=int, metavar="N", help="first give each method N trials on validation data")
-        parser.add_shared("--weights", "--epochs", "--set", "--plugin", *_MACHINE)
+        parser.add_shared("--shots", "--weights", "--epochs", "--set", "--plugin", *_MACHINE)
         spread = parser.add_argument_group("many runs at once").add_argument
         spread("--workers", type=int, metavar="N", help="start Ray on this machine, for N runs at a time")
         spread("--ray-address", metavar="HOST:PORT", help="join a Ray cluster; `auto` finds this machine's")
@@ -121,9 +121,9 @@ def build_parser(command: str, program: str) -> ArgumentParser:
         parser.add_shared("--epochs", "--set", "--plugin", *_MACHINE)
     elif command == "speed":
         add("--method", **_MANY, metavar="NAME", help="what to time (default: the standard workloads)")
-        add("--backbone", metavar="NAME", help="the backbone for --method, with random weights")
+        add("--backbone", metavar="NAME", help="the backbone for --method; its weights are random by default")
         add("--dataset", metavar="NAME|PATH", help="the data for --method (default: the quick run's)")
         add("--seconds", type=float, metavar="S", help="how long to time each thing for (default: 5)")
         add("--seeds", **_MANY, type=int, metavar="N", help="seeds to stack, with --set accelerate=true")
-        parser.add_shared("--set", "--plugin", *_MACHINE)
+        parser.add_shared("--shots", "--weights", "--set", "--plugin", *_MACHINE)
     return parser

@@ -22,7 +22,7 @@ def measure_speed(
     **options: Any,
 ) -> list[dict[str, Any]]:
     """A row for each workload and phase, in samples a second. `options` are those of `run`."""
-    if bool(method) != bool(backbone) or (options.get("dataset") and not method):
+    if bool(method) != bool(backbone) or ((options.get("dataset") or options.get("weights")) and not method):
         raise BenchmarkError("Pass --method and --backbone together, or neither for the standard workloads.")
     names = [method] if isinstance(method, str) and method else method
     rows = []

@@ -21,8 +21,9 @@ from graphprompt_bench.benchmark.spec import Entry
 from graphprompt_bench.benchmark.speed.products import ProductRecorder
 from graphprompt_bench.benchmark.training.checkpoints import Checkpoint
 from graphprompt_bench.benchmark.training.history import Training
-from graphprompt_bench.benchmark.training.loop import build_steps, fit
+from graphprompt_bench.benchmark.training.loop import SingleSteps, build_steps, fit
 from graphprompt_bench.benchmark.training.machine import choose_device, describe_machine
+from graphprompt_bench.benchmark.training.stacked import StackedSteps
 
 # Enough for a steady rate. Graphs vary in size, so they need more batches.
 IMAGE_BATCHES, GRAPH_BATCHES, GPU_FACTOR = 2, 64, 8
@@ -62,8 +63,8 @@ def time_implementation(implementation: str, given: dict[str, Any], seconds: flo
         result["products"] = {}
         for phase, job in _ours([set_up(entry, 0, device)], stacked=False).items():
             with ProductRecorder() as recorder:
-                job()
-            result["products"][phase] = len(first.train) / _time(recorder.replay, seconds, device)
+                passes = _passes_of(job)
+            result["products"][phase] = len(first.train) * passes / _time(recorder.replay, seconds, device)
     return result
 
 
@@ -72,11 +73,22 @@ def _ours(trainings: list[Training], stacked: bool) -> Work:
     if first.on_features:
         # A head-only epoch means little alone, so this is the mean epoch of a whole run, encoding included.
         return {"training": partial(_mean_epoch, trainings, stacked)}
-    steps = build_steps(trainings, stacked)
     return {
-        "training": partial(steps.epoch, 1, lambda done: None),
+        "training": partial(_train, build_steps(trainings, stacked), trainings),
         "evaluation": partial(first.model.outputs, first.train),
     }
+
+
+def _train(steps: SingleSteps | StackedSteps, trainings: list[Training]) -> int:
+    """With the method's own work around each epoch. Such a method may take turns, so it gets two epochs."""
+    epochs = (1, 2) if trainings[0].model.method.overrides("before_epoch") else (1,)
+    for epoch in epochs:
+        for training in trainings:
+            training.begin_epoch(epoch)
+        steps.epoch(epoch, lambda done: None)
+        for training in trainings:
+            training.after_steps(epoch)
+    return len(epochs)
 
 
 def _mean_epoch(trainings: list[Training], stacked: bool) -> int:
@@ -122,15 +134,21 @@ def _plain_encoder(entry: Entry, method: Any) -> Callable[[Any], Tensor] | None:
 
 
 def _time(job: Callable[[], object], seconds: float, device: torch.device) -> float:
-    """The median time of a pass, after one to warm up. A job that makes several passes returns how many."""
+    """The median time of a pass, after one to warm up."""
     times: list[float] = []
     while len(times) < 3 or sum(times[1:]) < seconds:
         started = time.perf_counter()
-        passes = job()
+        passes = _passes_of(job)
         if device.type == "cuda":
             torch.cuda.synchronize(device)
         times.append(time.perf_counter() - started)
-    return float(np.median(times[1:])) / (passes if isinstance(passes, int) else 1)
+    return float(np.median(times[1:])) / passes
+
+
+def _passes_of(job: Callable[[], object]) -> int:
+    """Runs a job. One that makes several passes over the data returns how many."""
+    passes = job()
+    return passes if isinstance(passes, int) else 1
 
 
 def _peak_memory(device: torch.device) -> float | None:

@@ -46,12 +46,15 @@ class Training:
             self.model.set_training(False)
             self.model.method.before_epoch(epoch - 1, self.epochs, self.train)
 
+    def after_steps(self, epoch: int) -> None:
+        self.model.set_training(False)
+        self.model.method.after_epoch(epoch, self.epochs, self.train)
+
     def end_epoch(self, epoch: int, loss: Tensor) -> None:
         """Validates, and keeps the model if it is the best so far."""
         model, settings, is_last = self.model, self.model.settings, epoch == self.epochs
         point: dict[str, Any] = {"loss": checked_loss(loss, epoch), "val_loss": None, "val": None}
-        model.set_training(False)
-        model.method.after_epoch(epoch, self.epochs, self.train)
+        self.after_steps(epoch)
         if len(self.val):
             outputs, task = model.outputs(self.val), self.val.task
             point["val_loss"] = checked_loss(task_loss(task, outputs, self.val.labels), epoch)

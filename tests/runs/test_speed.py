@@ -43,3 +43,36 @@ def test_the_speed_command_reports_all_three_implementations(cli, molecules):
     )
     assert status == 0 and len(memory) == 2
     assert (speed_up, overhead) == pytest.approx((ours / plain, products / ours), abs=0.01)
+
+
+NOTING_METHOD = """
+import torch
+from graphprompt_bench.benchmark import Method, register_method
+
+@register_method("noting")
+class Noting(Method):
+    def setup(self):
+        self.shift = torch.nn.Parameter(torch.zeros(()))
+
+    def embedded(self, features):
+        return features + self.shift
+
+    def before_epoch(self, done, epochs, data):
+        self.note("before", done, data)
+
+    def after_epoch(self, done, epochs, data):
+        self.note("after", done, data)
+
+    def note(self, hook, done, data):
+        with open({path!r}, "a") as notes:
+            print(hook, done, len(data.labels), self.backbone.weights.objective, file=notes)
+"""
+
+
+def test_the_timed_work_includes_a_methods_own_on_the_weights_and_shots_asked_for(cli, molecules, tmp_path):
+    notes = tmp_path / "notes.txt"
+    (tmp_path / "noting.py").write_text(NOTING_METHOD.format(path=str(notes)))
+    options = "--dataset assay.csv --weights zinc_edgepred --shots 2 --seconds 0"
+    assert cli(f"speed --plugin noting.py --method noting --backbone gin {options}")[0] == 0
+    hooks = ["before 0", "after 1", "before 1", "after 2"]
+    assert notes.read_text().splitlines()[:4] == [f"{hook} 4 edge_pred" for hook in hooks]
