@@ -246,3 +246,21 @@ def test_ppo_learns_both_which_node_and_which_vector_earn_a_reward():
         steps = [[Step(state, *taken)] for taken in zip(nodes, vectors, rewards, strict=True)]
         learner.update(experience_of(steps, policy, scale))
     assert actor.log_chances(states).exp()[0, 2] > 0.5 and actor.mean(state[2])[0] > 0.3
+
+
+def test_an_actor_is_drawn_to_the_node_that_the_others_favour_in_each_state():
+    policy = build("relief", encoder("gcn"), actors=2).policy
+    actor, other = policy.actors
+    with torch.no_grad():
+        other.chooser[-1].weight *= 1000
+    nodes = [torch.randn(size, 128) for size in (3, 6, 4)]
+    states = States(torch.cat(nodes), torch.tensor([3, 6, 4]))
+    steps = [
+        [Step(state, torch.tensor(0), actor.mean(state[0]).detach(), torch.zeros(()))] for state in nodes
+    ]
+    experience = experience_of(steps, policy, RunningScale())._replace(advantages=torch.zeros(3))
+    learner = Learner(policy, actor, torch.optim.Adam(policy.parameters(), 1e-3), 0.5, 0, (1, 0))
+    favourites = other.log_chances(states).argmax(1, keepdim=True)
+    for _ in range(30):
+        learner.update(experience)
+    assert (actor.log_chances(states).exp().take_along_dim(favourites, dim=1) > 0.5).all()

@@ -41,7 +41,7 @@ class Actor(nn.Module):
 
 
 class Policy(nn.Module):
-    """Several actors. Together they take each node's highest chance, renormalised, and the mean vector."""
+    """Several actors, who choose a node `jointly` and add the mean of their vectors."""
 
     def __init__(self, count: int, state_width: int, prompt_width: int, largest: float) -> None:
         super().__init__()
@@ -49,13 +49,18 @@ class Policy(nn.Module):
         self.critic = _network(state_width + 1, state_width // 2, state_width // 2, 1, last_gain=1)
 
     def log_chances(self, states: States) -> Tensor:
-        return torch.stack([actor.log_chances(states) for actor in self.actors]).amax(0).log_softmax(1)
+        return jointly([actor.log_chances(states) for actor in self.actors])
 
     def mean(self, node_states: Tensor) -> Tensor:
         return torch.stack([actor.mean(node_states) for actor in self.actors]).mean(0)
 
     def value(self, summaries: Tensor) -> Tensor:
         return self.critic(summaries)[:, 0]
+
+
+def jointly(log_chances: list[Tensor]) -> Tensor:
+    """Each node's highest chance under any actor, renormalised."""
+    return torch.stack(log_chances).amax(0).log_softmax(1)
 
 
 def summarise(node_states: Tensor, share_left: float) -> Tensor:

@@ -8,7 +8,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from graphprompt_bench.methods.graph.relief.episodes import Step
-from graphprompt_bench.methods.graph.relief.policy import Actor, Policy, States, summarise
+from graphprompt_bench.methods.graph.relief.policy import (
+    IMPOSSIBLE,
+    Actor,
+    Policy,
+    States,
+    jointly,
+    summarise,
+)
 
 CLIP, DISCOUNT, TRACE = 0.2, 0.99, 0.95
 VALUE_WEIGHT, GRADIENT_NORM = 0.5, 0.5
@@ -78,13 +85,25 @@ class Learner:
         steps = torch.arange(len(experience.nodes))
         with torch.no_grad():
             old = torch.cat([self._judge(experience, some)[0] for some in steps.split(MINIBATCH)])
+            others = self._others_chances(experience)
         for _ in range(PASSES):
             drifts = [
-                self._step(experience, some, old[some])
+                self._step(experience, some, old[some], others[:, some])
                 for some in torch.randperm(len(steps)).split(MINIBATCH)
             ]
             if (torch.cat(drifts).mean(0) > old.new_tensor(KL_LIMITS)).any():
                 return
+
+    def _others_chances(self, experience: Experience) -> Tensor:
+        """The other actors' log-chances, (actors, steps, nodes), which stay fixed while this one learns."""
+        others = [actor for actor in self.policy.actors if actor is not self.actor]
+        count, most_nodes = len(experience.nodes), max(map(len, experience.states))
+        chances = experience.vectors.new_full((len(others), count, most_nodes), IMPOSSIBLE)
+        for steps in torch.arange(count).split(MINIBATCH):
+            states = experience.states_of(steps)
+            for table, actor in zip(chances, others, strict=True):
+                table[steps, : int(states.sizes.max())] = actor.log_chances(states)
+        return chances
 
     def _judge(self, experience: Experience, steps: Tensor) -> tuple[Tensor, States, Tensor]:
         """The log-probabilities of both parts of each action, (B, 2), up to a constant."""
@@ -94,14 +113,14 @@ class Learner:
         both = chances.take_along_dim(nodes[:, None], dim=1)[:, 0], -gaps.square().sum(1) / 2
         return torch.stack(both, dim=1), states, chances
 
-    def _step(self, experience: Experience, steps: Tensor, old: Tensor) -> Tensor:
+    def _step(self, experience: Experience, steps: Tensor, old: Tensor, others: Tensor) -> Tensor:
         new, states, chances = self._judge(experience, steps)
         # With a narrow Gaussian in hundreds of dimensions, a ratio can overflow.
         log_ratios, advantages = (new - old).clamp(-20, 20), experience.advantages[steps, None]
         ratios = log_ratios.exp()
         gain = torch.minimum(ratios * advantages, ratios.clamp(1 - CLIP, 1 + CLIP) * advantages).sum(1)
         entropy = -(chances.exp() * chances).sum(1)
-        loss = (self._disagreement(states, chances) - gain - self.entropy_weight * entropy).mean()
+        loss = (self._disagreement(states, chances, others) - gain - self.entropy_weight * entropy).mean()
         values = self.policy.value(experience.summaries[steps])
         (loss + VALUE_WEIGHT * F.mse_loss(values, experience.returns[steps])).backward()
         nn.utils.clip_grad_norm_(self.policy.parameters(), GRADIENT_NORM)
@@ -109,9 +128,9 @@ class Learner:
         self.optimiser.zero_grad()
         return (ratios - 1 - log_ratios).detach()
 
-    def _disagreement(self, states: States, chances: Tensor) -> Tensor:
+    def _disagreement(self, states: States, chances: Tensor, others: Tensor) -> Tensor:
         with torch.no_grad():
-            joint = self.policy.log_chances(states)
+            joint = jointly([chances, *others[..., : chances.shape[1]]])
             favourites = states.node(joint.argmax(1))
             joint_mean = self.policy.mean(favourites)
         on_nodes = F.kl_div(chances, joint, reduction="none", log_target=True).sum(1)
