@@ -31,7 +31,7 @@ def _program() -> str:
     return f"python {sys.argv[0]}" if Path(sys.argv[0]).name == "run_benchmark.py" else "graphprompt-bench"
 
 
-def _show(text: str, end: str = "\n") -> None:
+def _show(text: str, *, end: str = "\n") -> None:
     try:
         print(text, end=end, flush=True)
     except BrokenPipeError:  # a reader such as `head` has seen enough, and Python would flush again at exit
@@ -96,7 +96,7 @@ def _analyze(**given: Any) -> None:
 
     found = analyze(**given)
     _show(f"Estimated rank: {found.rank} of {len(found.eigenvalues)}.")
-    _show("Written to", ", ".join(map(str, found.paths)))
+    _show(f"Written to {', '.join(map(str, found.paths))}")
 
 
 def _predict(out: str | None = None, **given: Any) -> None:

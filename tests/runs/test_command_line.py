@@ -183,3 +183,10 @@ def test_a_reader_that_stops_early_is_no_error(molecules):
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert process.stderr.read() == b"" and process.wait() == 0
+
+
+def test_analyze_names_the_files_that_it_wrote(cli, pictures):
+    image = next(pictures.rglob("*.png"))
+    status, printed, _ = cli(f"analyze {image} --backbone vig_ti --weights random --image-size 64 --out seen")
+    named = printed.partition("Written to ")[2].removesuffix("\n").split(", ")
+    assert status == 0 and set(map(Path, named)) == set(Path("seen").iterdir())
