@@ -1,0 +1,1 @@
+"""Figures for a paper. Matplotlib is imported only when one is drawn."""
