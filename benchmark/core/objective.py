@@ -2,10 +2,11 @@
 
 from typing import Any, ClassVar
 
+import numpy as np
 from torch import Tensor, nn
 
 from graphprompt_bench.benchmark.core.backbone import Backbone, EncoderSize
-from graphprompt_bench.benchmark.core.data import GRAPH_MODALITIES, Modality, Task
+from graphprompt_bench.benchmark.core.data import GRAPH_MODALITIES, Inputs, Modality, Task
 from graphprompt_bench.benchmark.core.options import TypedOptions
 from graphprompt_bench.benchmark.core.weights import State
 
@@ -33,6 +34,11 @@ class Objective(nn.Module):
         super().__init__()
         self.backbone, self.task, self.options = backbone, task, options or self.Options()
         self.setup()
+
+    @classmethod
+    def targets(cls, inputs: Inputs, samples: np.ndarray) -> np.ndarray | None:
+        """A row for each sample, computed once from the inputs. `forward` gets these as its `labels`."""
+        return None
 
     def setup(self) -> None:
         """Creates the layers that train beside the backbone and are then dropped."""

@@ -39,7 +39,7 @@ class Settings(TypedOptions):
     test_every: PositiveInt = 1
     """The epochs between test scores, under a protocol that takes them while training."""
     accelerate: bool = False
-    """Faster arithmetic that rounds differently: bfloat16 on images, and stacked seeds on molecules."""
+    """Faster, and rounds differently: bfloat16 on images and in pre-training; stacked seeds on molecules."""
 
 
 class GraphSettings(Settings):

@@ -138,7 +138,10 @@ class Pretraining:
             self.backbone, inputs.modality, self.seed, inputs.feature_width, self.size
         )
         kind = configured(backbone, self.settings.model_dump())
-        labels = torch.tensor(dataset.labels[dataset.split.train], device=device)
+        targets = OBJECTIVES[self.objective].targets(inputs, dataset.split.train)
+        if targets is None:
+            targets = dataset.labels[dataset.split.train]
+        labels = torch.tensor(targets, device=device)
         loader = LabelledLoader(inputs, dataset.split.train, kind, task=dataset.task, labels=labels)
         unfinished = path.with_name(f".unfinished-{self.key}.safetensors")
         title = f"Pre-training {self.backbone} by {self.objective} on {dataset.name}"
@@ -199,7 +202,9 @@ class ObjectiveTrainer:
         self.curve = rest
 
     def _loss(self, batch: Batch) -> Tensor:
-        with self.loader.kind.arithmetic():
+        kind = self.loader.kind
+        device = kind.backbone.device.type
+        with kind.arithmetic(), torch.autocast(device, torch.bfloat16, enabled=kind.settings.accelerate):
             return self.objective(batch.inputs, batch.labels)
 
     def _live_tensors(self) -> State:

@@ -5,11 +5,11 @@ import torch
 from pydantic import PositiveInt
 
 from graphprompt_bench.benchmark.core.data import Inputs
+from graphprompt_bench.benchmark.core.descriptors import descriptor_names, has_rdkit, molecule_features
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.estimator import Estimator, Samples
 from graphprompt_bench.benchmark.core.graphs import PackedGraphs
 from graphprompt_bench.benchmark.core.registry import register_method
-from graphprompt_bench.methods.common.descriptors import descriptor_names, has_rdkit, molecule_features
 from graphprompt_bench.methods.common.trees import Trees
 
 MOLECULES_AT_ONCE = 2048

@@ -7,7 +7,7 @@ from rdkit.Chem import Descriptors
 from sklearn.ensemble import RandomForestRegressor
 
 from graphprompt_bench.benchmark import BenchmarkError, predict, run, smiles_to_graphs
-from graphprompt_bench.methods.common import descriptors
+from graphprompt_bench.benchmark.core import descriptors
 from graphprompt_bench.methods.common.trees import Trees
 from support.records import record_of, saved
 from support.samples import PARTS, SMILES

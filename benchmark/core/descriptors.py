@@ -1,4 +1,7 @@
-"""Morgan counts and RDKit's descriptors of molecules."""
+"""Morgan counts and RDKit's descriptors of molecules.
+
+Worker processes import this module, so it must not import torch.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,6 +20,7 @@ _LEFT_OUT = ("Ipc", "AvgIpc")
 MOST_ATOMS_DESCRIBED = 300
 _LARGEST_VALUE = 1e12
 _MOLECULES_REMEMBERED = 2**17  # about 1 kB each
+_CHUNK_SIZE = 2000
 
 
 def has_rdkit() -> bool:
@@ -42,6 +46,26 @@ def molecule_features(smiles: Sequence[str], names: tuple[str, ...]) -> np.ndarr
             row[:MORGAN_BINS] = morgan.GetCountFingerprintAsNumPy(_parsed(text))
             row[MORGAN_BINS:] = _descriptors(text, names)
     return features
+
+
+def describe_in_parallel(smiles: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Of many molecules: Morgan bits packed into bytes, (B, MORGAN_BINS / 8), and all the descriptors."""
+    from joblib import Parallel, delayed
+
+    from graphprompt_bench.benchmark.core.console import progress_bar
+
+    chunks = [smiles[start : start + _CHUNK_SIZE] for start in range(0, len(smiles), _CHUNK_SIZE)]
+    workers = Parallel(n_jobs=-1 if len(chunks) > 1 else 1, return_as="generator")
+    with progress_bar() as bar:
+        finished = workers(map(delayed(_describe_chunk), chunks))
+        described = list(bar.track(finished, len(chunks), description="Computing descriptors"))
+    bits, descriptors = zip(*described, strict=True)
+    return np.concatenate(bits), np.concatenate(descriptors)
+
+
+def _describe_chunk(smiles: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    features = molecule_features(smiles, descriptor_names())
+    return np.packbits(features[:, :MORGAN_BINS] > 0, axis=1), features[:, MORGAN_BINS:].copy()
 
 
 @cache
