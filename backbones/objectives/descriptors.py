@@ -19,11 +19,16 @@ TYPICAL_LOGIT = -4.0  # about one bit in fifty is set
 class DescriptorPrediction(Objective):
     """Descriptor prediction: predicts a molecule's RDKit descriptors and its Morgan fingerprint.
 
-    It follows no one paper. The targets are what the `forest` baseline reads, and need no measurement.
+    Paper: "Molecular representation learning with language models and domain-relevant auxiliary tasks"
+    <https://arxiv.org/abs/2011.13230>
 
         loss = Huber(W_d f(x), asinh(standardised descriptors)) + fingerprint_weight * BCE(W_m f(x), bits)
 
-    Both heads are linear, so whatever is learned can be read from f(x) by a linear probe.
+    The paper trains a SMILES transformer on the descriptors alone. Here the targets are all that the `forest`
+    baseline reads. Both heads are linear, so that a linear probe can read whatever f(x) has learned.
+
+    Args:
+        fingerprint_weight: As in the loss.
 
     Shapes:
         f(x) (B, C). A row of targets holds the 2,048 bits packed into 256 bytes, and then the descriptors.
@@ -33,6 +38,7 @@ class DescriptorPrediction(Objective):
         fingerprint_weight: NonNegativeFloat = 2.0
         """The weight of the fingerprint's loss beside the descriptors'."""
 
+    paper = "after Fabian et al., 2020"
     modalities = ("molecule",)
     why_not_others = "it predicts chemical descriptors"
     damages_inputs = False

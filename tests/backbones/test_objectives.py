@@ -19,6 +19,7 @@ from support.graphs import WIDTH, communities, encoder, graph, graphs, path, tog
 from support.samples import CLASSES, SMILES, batch_of
 
 close = torch.testing.assert_close
+ON_ANY_GRAPH = [name for name in OBJECTIVES.names() if "graph" in OBJECTIVES[name].modalities]
 
 
 def objective(name, backbone="gcn", **options):
@@ -77,7 +78,7 @@ def backbone_and_batch(kind, folder):
 @pytest.mark.parametrize(
     "backbone", ["gin", "gcn", "graphsage", "gat", "graph_transformer", "molecule", "protein"]
 )
-@pytest.mark.parametrize("name", OBJECTIVES.names())
+@pytest.mark.parametrize("name", ON_ANY_GRAPH)
 def test_every_objective_trains_every_graph_backbone_or_says_why_not(name, backbone, tmp_path):
     """Only the backbone is optimised, so that a decoder or projection head cannot lower the loss for it."""
     if backbone == "protein" and "protein" not in OBJECTIVES[name].modalities:
@@ -100,7 +101,7 @@ def test_every_objective_trains_every_graph_backbone_or_says_why_not(name, backb
     assert [key for key, tensor in matrices.items() if torch.equal(tensor, before[key])] == []
 
 
-@pytest.mark.parametrize("name", OBJECTIVES.names())
+@pytest.mark.parametrize("name", ON_ANY_GRAPH)
 def test_a_batch_of_one_lone_node_has_a_finite_loss(name):
     assert objective(name, "gin").train()(together(graph(1)), torch.tensor([0])).isfinite()
 

@@ -204,7 +204,9 @@ def test_a_sampled_graph_pretrains_tunes_and_predicts_and_its_table_says_so(leve
     assert len(predict("results/local", "made")) == result.n_test
 
 
-@pytest.mark.parametrize("objective", OBJECTIVES.names())
+@pytest.mark.parametrize(
+    "objective", [name for name in OBJECTIVES.names() if "graph" in OBJECTIVES[name].modalities]
+)
 def test_every_objective_pretrains_on_a_sampled_graph(objective, sampled):
     values = {"pretrain.epochs": 1, "pretrain.width": 8}
     runs = run("linear", "gcn", communities(120), weights=f"pretrain:{objective}", epochs=1, set=values)
