@@ -88,16 +88,18 @@ def _list(name: str | None, plugin: Sequence[str] = ()) -> None:
     _show(catalogue(name))
 
 
-def _leaderboard(**given: Any) -> None:
+def _leaderboard(math_labels: Sequence[tuple[str, str]] = (), **given: Any) -> None:
     from graphprompt_bench.benchmark.commands.leaderboard import leaderboard
 
-    _show(leaderboard(**given))
+    _show(leaderboard(math_labels=dict(math_labels), **given))
 
 
-def _report(**given: Any) -> None:
+def _report(figures: list[str] | None = None, **given: Any) -> None:
     from graphprompt_bench.benchmark.commands.report import report
 
-    _show(f"Written to {report(**given)}")
+    # `--figures` without words asks for all of them.
+    path = report(figures=figures or figures is not None, **given)
+    _show(f"Written to {path}")
 
 
 def _analyze(**given: Any) -> None:
@@ -105,7 +107,7 @@ def _analyze(**given: Any) -> None:
 
     found = analyze(**given)
     _show(f"Estimated rank: {found.rank} of {len(found.eigenvalues)}.")
-    _show(f"Written to {', '.join(map(str, found.paths))}")
+    _show(f"Written to {', '.join(map(str, found.paths))}, with a PDF of each figure.")
 
 
 def _apply_run(

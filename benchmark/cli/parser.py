@@ -54,16 +54,38 @@ def _list(parser: _Parser) -> None:
     parser.add_run_options("plugin")
 
 
-def _report(parser: _Parser) -> None:
+def _records(parser: _Parser) -> None:
     add = parser.add_argument
     add("folders", nargs="*", default=[], metavar="DIR", help="other output folders, to merge into --out")
     add("--suite", metavar="NAME|FILE", help="lay the records out as this suite")
     parser.add_run_options("out", "overwrite")
 
 
+def _report(parser: _Parser) -> None:
+    _records(parser)
+    parser.add_argument(
+        "--figures",
+        nargs="*",
+        metavar="WORD",
+        help="also write the plots as PDF and PNG: all, or those with these words in their names",
+    )
+
+
 def _leaderboard(parser: _Parser) -> None:
-    _report(parser)
+    _records(parser)
     parser.add_argument("--pack", action="store_true", help="move the records into one compressed file")
+    add = parser.add_argument_group("LaTeX (--out remembers these)").add_argument
+    add("--digits", type=int, metavar="N", help="how many follow a score's decimal point")
+    add("--columns", **MANY, metavar="NAME", help="datasets, Average, Rank, Trainable or Seconds, in order")
+    add("--label", metavar="LABEL", help="the first table's \\label (default: tab: and the suite's name)")
+    add(
+        "--math-label",
+        dest="math_labels",
+        nargs=2,
+        action="append",
+        metavar=("ROW", "TEXT"),
+        help="show a row as this text, with maths between $ signs; may be repeated",
+    )
 
 
 def _saved_run(parser: _Parser, inputs: str) -> None:

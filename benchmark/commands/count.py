@@ -17,8 +17,9 @@ from graphprompt_bench.benchmark.core.registry import BACKBONES, METHODS
 from graphprompt_bench.benchmark.planning.grid import CellRequest, suite_cell
 from graphprompt_bench.benchmark.planning.planner import Planner
 from graphprompt_bench.benchmark.planning.request import Request
-from graphprompt_bench.benchmark.reporting.formats import LATEX_OPENING, as_csv, as_latex, as_markdown
+from graphprompt_bench.benchmark.reporting.formats import as_csv, as_markdown
 from graphprompt_bench.benchmark.reporting.grids import Grid, published_grids
+from graphprompt_bench.benchmark.reporting.latex import LATEX_OPENING, as_latex
 from graphprompt_bench.benchmark.suites.schema import Column, Suite
 from graphprompt_bench.benchmark.training.predictor import LabelScale, Predictor, configured
 

@@ -1,4 +1,4 @@
-"""Each output format. Users' text stays text in all of them."""
+"""The output formats other than LaTeX. Users' text stays text in all of them."""
 
 import csv
 import io
@@ -16,22 +16,6 @@ if TYPE_CHECKING:
 
 ROWS_AT_ONCE = 10_000
 BASELINES_ADVICE = "To compare with simpler models on the same splits, add: --method baselines"
-LATEX_OPENING = "% Needs the booktabs and adjustbox packages.\n"
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",  # after a row's end it would start an argument
-    "*": "{*}",
-    "±": r"$\pm$",
-    "≈": r"$\approx$",
-    "≥": r"$\geq$",
-    "²": r"$^2$",
-    "★": r"$\star$",
-}
 
 
 def as_text(grids: list[Grid]) -> str:
@@ -71,10 +55,6 @@ def as_markdown(grids: list[Grid]) -> str:
     return "\n\n".join(sections) + "\n"
 
 
-def as_latex(grids: list[Grid]) -> str:
-    return LATEX_OPENING + "\n".join(map(_latex_table, grids))
-
-
 def as_csv(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
     return _csv_lines([header, *rows])
 
@@ -91,24 +71,6 @@ def _csv_lines(rows: Iterable[Iterable[Any]]) -> str:
     buffer = io.StringIO()
     csv.writer(buffer, lineterminator="\n").writerows(map(_defuse, row) for row in rows)
     return buffer.getvalue()
-
-
-def _latex_table(grid: Grid) -> str:
-    header, *rows = (" & ".join(map(_escape_latex, row)) + r" \\" for row in (grid.header, *grid.rows))
-    caption = " ".join([f"{grid.title}.", grid.caption, *grid.notes])
-    lines = [
-        r"\begin{table*}\centering",
-        rf"\caption{{{_escape_latex(caption)}}}",
-        rf"\begin{{adjustbox}}{{max width=\textwidth}}\begin{{tabular}}{{l{'r' * (len(grid.header) - 1)}}}",
-        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-        r"\end{tabular}\end{adjustbox}",
-        r"\end{table*}",
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def _escape_latex(text: str) -> str:
-    return " ".join(text.split()).translate(str.maketrans(_LATEX))
 
 
 def _escape_markdown(text: str) -> str:

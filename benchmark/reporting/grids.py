@@ -33,14 +33,16 @@ def grids_of(tables: list[Table]) -> list[Grid]:
     """The measured tables, with each suite's published numbers in a table of their own after its last."""
     grids = []
     for table, following in zip(tables, [*tables[1:], None], strict=False):
-        grid = measured_grid(table)
-        grids.append(
-            _transposed(grid, len(table.metrics)) if table.suite and table.suite.transposed else grid
-        )
+        grids.append(main_grid(table))
         grids += detail_grids(table)
         if table.suite and (following is None or following.suite is not table.suite):
             grids += published_grids(table.suite)
     return grids
+
+
+def main_grid(table: Table) -> Grid:
+    grid = measured_grid(table)
+    return _transposed(grid, len(table.metrics)) if table.suite and table.suite.transposed else grid
 
 
 def published_grids(suite: Suite) -> list[Grid]:
@@ -72,7 +74,9 @@ def measured_grid(table: Table) -> Grid:
     rows = []
     for row, cells in table.rows.items():
         marks = (STANDING_MARKS.get(table.standings.get((row, column), ""), "") for column in cells)
-        scores = [mark + cell_text(cell) for mark, cell in zip(marks, cells.values(), strict=True)]
+        scores = [
+            mark + cell_text(cell, table.digits) for mark, cell in zip(marks, cells.values(), strict=True)
+        ]
         rows.append([row, *scores, *(summaries[row][name] for name in shown)])
     rows += [[*row, *[""] * len(shown)] for row in _constant_rows(table)]
     every_cell = (cell for row in table.rows.values() for cell in row.values())
@@ -105,17 +109,19 @@ def detail_grids(table: Table) -> list[Grid]:
     return grids
 
 
-def cell_text(cell: Cell) -> str:
+def cell_text(cell: Cell, digits: int | None = None) -> str:
     if cell.status != "ok":
         return cell.status
     metric = cell.runs[0].spec.metric
-    spread = "" if cell.std is None else f" ± {number_text(cell.std, metric)}"
-    return f"{number_text(cell.mean, metric)}{spread} ({len(cell.scores)}{RULE_MARKS[cell.rule]})"
+    spread = "" if cell.std is None else f" ± {number_text(cell.std, metric, digits)}"
+    return f"{number_text(cell.mean, metric, digits)}{spread} ({len(cell.scores)}{RULE_MARKS[cell.rule]})"
 
 
-def number_text(value: float | None, metric: MetricSpec | None) -> str:
+def number_text(value: float | None, metric: MetricSpec | None, digits: int | None = None) -> str:
     if value is None or metric is None:
         return ""
+    if digits is not None:
+        return f"{value:.{digits}f}"
     return f"{value:.2f}" if metric.is_percentage else f"{value:#.4g}".removesuffix(".")
 
 
@@ -137,7 +143,10 @@ def _constant_rows(table: Table) -> Iterator[list[str]]:
         if scores:
             yield [
                 label,
-                *(number_text(scores.get(column), metric) for column, metric in table.metrics.items()),
+                *(
+                    number_text(scores.get(column), metric, table.digits)
+                    for column, metric in table.metrics.items()
+                ),
             ]
 
 
@@ -149,7 +158,7 @@ def _other_scores(table: Table) -> dict[tuple[str, str], dict[str, str]]:
             for score in cells[column].mean_scores.values():
                 if score.metric != main and score.value is not None and _is_at_chosen_epoch(cells[column]):
                     texts = others.setdefault((column, score.metric.title), dict.fromkeys(table.rows, ""))
-                    texts[row] = number_text(score.value, score.metric)
+                    texts[row] = number_text(score.value, score.metric, table.digits)
     return others
 
 
@@ -168,7 +177,8 @@ def _by_target(table: Table, column: str, caption: str) -> Grid | None:
     name = "rmse" if task.metric.name == "relative_rmse" else task.metric.name
     scores = {row: cell.mean_scores[name] for row, cell in cells.items()}
     rows = [
-        [row, *(number_text(value, own.metric) for value in own.by_target)] for row, own in scores.items()
+        [row, *(number_text(value, own.metric, table.digits) for value in own.by_target)]
+        for row, own in scores.items()
     ]
     title = f"{column} by target: {captions.metric_label(next(iter(scores.values())).metric)}"
     return Grid(title, caption, ["Method", *task.names], rows, is_detail=True)
@@ -180,8 +190,9 @@ def _summary(table: Table, row: str) -> dict[str, str]:
     average = table.average(row) if table.has_average else None
     is_ranked = len(table.metrics) > 1 and len(table.ranks) > 1 and row in table.ranks
     mark = " (best on test)" if any(run.spec.protocol.epoch_rule == "best_on_test" for run in runs) else ""
+    digits = 2 if table.digits is None else table.digits
     return {
-        "Average": "" if average is None else f"{average:.2f}{mark}",
+        "Average": "" if average is None else f"{average:.{digits}f}{mark}",
         "Rank": f"{table.ranks[row]:.1f}{mark}" if is_ranked else "",
         "Trainable": " to ".join(f"{size:,}" for size in sorted({min(sizes), max(sizes)})) if sizes else "",
         "Seconds": f"{fmean(run.result.seconds or 0 for run in runs):,.1f}" if runs else "",

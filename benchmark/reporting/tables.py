@@ -32,6 +32,7 @@ class Table:
     rows: dict[str, dict[str, Cell]]  # every row has every column
     members: list[RunRecord]  # those shown, and the older ones that they hide
     suite: Suite | None = None
+    digits: int | None = None  # after the decimal point, if the user chose them
 
     @cached_property
     def runs(self) -> list[RunRecord]:

@@ -8,6 +8,7 @@ import yaml
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, unknown_name
+from graphprompt_bench.benchmark.core.math_labels import MathLabel
 from graphprompt_bench.benchmark.core.options import TypedOptions, read_yaml
 from graphprompt_bench.benchmark.core.outputs import check_replaceable
 from graphprompt_bench.benchmark.core.registry import canonical
@@ -20,6 +21,7 @@ PRETRAIN = "pretrain:"  # starts a name for weights that are trained when first 
 
 class Row(TypedOptions):
     label: str
+    math_label: MathLabel | None = None  # for LaTeX and figures, with maths between `$` signs
     method: str
     backbone: str | None = None
     set: dict[str, Any] = Field(default_factory=dict)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from graphprompt_bench.benchmark.commands.analyze.components import Components, fit_components
-from graphprompt_bench.benchmark.commands.analyze.figures import draw_patches, draw_spectrum, save_figure
+from graphprompt_bench.benchmark.commands.analyze.figures import draw_patches, draw_spectrum
 from graphprompt_bench.benchmark.commands.analyze.neighbourhood import Neighbourhood, typical_patch
 from graphprompt_bench.benchmark.commands.analyze.probe import read_patches
 from graphprompt_bench.benchmark.core.backbone import ImageBackbone
@@ -20,6 +20,7 @@ from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.outputs import check_replaceable, note_written
 from graphprompt_bench.benchmark.core.registry import BACKBONES, canonical
 from graphprompt_bench.benchmark.core.storage import write_text
+from graphprompt_bench.benchmark.reporting.figures.files import check_figure, save
 from graphprompt_bench.datasets.images.inputs import ImageFiles
 from graphprompt_bench.datasets.images.sources import Folder, is_zip, open_source
 
@@ -34,7 +35,7 @@ OUTPUTS = ("patches.png", "spectrum.png", "analysis.json")
 class Analysis:
     rank: int
     eigenvalues: np.ndarray
-    paths: tuple[Path, ...]
+    paths: tuple[Path, ...]  # each PNG has a PDF beside it
 
 
 def analyze(
@@ -63,8 +64,10 @@ def analyze(
             f"epsilon is a share of the first component, above 0 and up to 1, not {epsilon}."
         )
     paths = tuple(Path(out).expanduser() / filename for filename in OUTPUTS)
-    for path in paths:
-        check_replaceable(path, overwrite)
+    patches_stem, spectrum_stem = (path.with_suffix("") for path in paths[:2])
+    check_figure(patches_stem, overwrite)
+    check_figure(spectrum_stem, overwrite)
+    check_replaceable(paths[2], overwrite)
     files, found = _sample_images(Path(images).expanduser(), paths)
     model = create_backbone(name, weights, offline=offline).to(choose_device(device))
     assert isinstance(model, ImageBackbone)
@@ -98,11 +101,10 @@ def analyze(
         "images": files.names,
         **_numbers(components, shown, epsilon),
     }
-    save_figure(draw_patches(shown, components, title), paths[0])
-    save_figure(draw_spectrum(components, epsilon, title), paths[1])
+    save(draw_patches(shown, components, title), patches_stem, overwrite)
+    save(draw_spectrum(components, epsilon, title), spectrum_stem, overwrite)
     write_text(paths[2], json.dumps(numbers, indent=1) + "\n")
-    for path in paths:
-        note_written(path)
+    note_written(paths[2])
     return Analysis(components.rank(epsilon), components.eigenvalues, paths)
 
 

@@ -11,7 +11,7 @@ def draw(...) -> Figure:
 save(draw(...), out / "figures" / "shots")
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -72,16 +72,29 @@ def new_figure(width: float = COLUMN_WIDTH, height: float = PLOT_HEIGHT) -> "Fig
     return Figure((width, height), layout="constrained")
 
 
-def add_legend(figure: "Figure", handles: Sequence["Artist"]) -> None:
+def add_legend(
+    figure: "Figure", handles: Sequence["Artist"], math_labels: Mapping[str, str] | None = None
+) -> None:
     """Below the plots, where it hides no data, in as many columns as fit. The figure grows to hold it."""
     labels = [str(handle.get_label()) for handle in handles]
     for columns in range(min(len(handles), MOST_LEGEND_COLUMNS), 0, -1):
         legend = figure.legend(handles, labels, loc="outside lower center", ncols=columns)
+        show_math(legend, math_labels or {})
         size = legend.get_window_extent()
         if size.width <= 0.97 * figure.bbox.width or columns == 1:
             figure.set_figheight(figure.get_figheight() + size.height / figure.dpi)
             return
         legend.remove()
+
+
+def show_math(artist: "Artist", math_labels: Mapping[str, str]) -> None:
+    """Wherever a row's label is written, shows the label with maths that the user gave for it."""
+    from matplotlib.text import Text
+
+    by_text = {fitted(row): label for row, label in math_labels.items()}
+    for text in artist.findobj(Text):
+        if text.get_text() in by_text:
+            text.set(text=by_text[text.get_text()], parse_math=True)
 
 
 def fitted(text: str, length: int = 50) -> str:

@@ -14,8 +14,9 @@ from graphprompt_bench.benchmark.core.registry import canonical
 from graphprompt_bench.benchmark.records.spec import WeightsSpec
 from graphprompt_bench.benchmark.reporting.board import Board
 from graphprompt_bench.benchmark.reporting.captions import conditions_text
+from graphprompt_bench.benchmark.reporting.figures.panels import Panel, panels_of
 from graphprompt_bench.benchmark.reporting.grids import detail_grids, published_grids
-from graphprompt_bench.benchmark.reporting.html.panels import Panel, panels_of
+from graphprompt_bench.benchmark.reporting.html import svg
 from graphprompt_bench.benchmark.reporting.html.sheets import Sheet, measured_sheet, plain_sheet
 from graphprompt_bench.benchmark.reporting.tables import Table
 
@@ -51,6 +52,7 @@ def render(board: Board) -> str:
     page = templates.get_template("report.html.jinja").render(
         records=board.records,
         sections=[*_sections(board.tables)],
+        svg=svg.render,
         style=style,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -3,17 +3,16 @@
 import io
 import re
 import warnings
-from collections.abc import Callable
 from typing import Any
 from xml.etree import ElementTree
 
 from matplotlib import style
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from graphprompt_bench.benchmark.reporting.figures.plots import Plot
+
 WIDTH, HEIGHT = 4.4, 3.0  # inches, so that 9 pt text is still legible across a phone
-INK, MUTED = "#1b2330", "#566173"
+MUTED = "#566173"
 _STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
     "text.parse_math": False,
@@ -24,25 +23,14 @@ _STYLE: dict[str, Any] = {
     "axes.edgecolor": "#b9c1cd",
     "grid.color": "#e9ecf1",
     "lines.linewidth": 1.4,
-    "lines.markersize": 5,
+    "lines.markersize": 6,
     "legend.fontsize": 8,
     **dict.fromkeys(["axes.spines.top", "axes.spines.right", "xtick.bottom", "ytick.left"], False),
     **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], MUTED),
 }
 
 
-def fitted(text: str, length: int) -> str:
-    """On one line, cut to length, and without the control characters that XML forbids."""
-    text = "".join(character if character.isprintable() else " " for character in text)
-    return text if len(text) <= length else f"{text[: length - 1]}…"
-
-
-def tag(artist: Artist, series: int, tooltip: str) -> None:
-    """An artist's id is all that matplotlib passes on to its SVG element."""
-    artist.set_gid(f"series:{series}:{fitted(tooltip, 200)}")
-
-
-def render(draw: Callable[[Axes], None], name: str) -> str:
+def render(draw: Plot, name: str) -> str:
     """The same drawing gives the same text, whatever the user's matplotlibrc says."""
     text = io.StringIO()
     with style.context(["default", _STYLE]), warnings.catch_warnings():

@@ -78,6 +78,7 @@ def test_a_large_folder_is_sampled_openly_without_its_own_figures(tmp_path, monk
     assert (numbers["images"], numbers["layer"], len(numbers["drawn"])) == (["$_^$.png", "c.png"], 11, 1)
     assert "Of 4 images, analysing 2 and drawing 1" in capsys.readouterr().err
     assert all(Image.open(figure).height > 400 for figure in figures)
+    assert all(figure.with_suffix(".pdf").read_bytes().startswith(b"%PDF") for figure in figures)
 
 
 @pytest.mark.parametrize(

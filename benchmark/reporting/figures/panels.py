@@ -7,16 +7,17 @@ from dataclasses import dataclass
 from graphprompt_bench.benchmark.core.overrides import describe
 from graphprompt_bench.benchmark.core.registry import canonical
 from graphprompt_bench.benchmark.reporting.captions import metric_label
+from graphprompt_bench.benchmark.reporting.figures import plots
+from graphprompt_bench.benchmark.reporting.figures.looks import row_looks
+from graphprompt_bench.benchmark.reporting.figures.series import Series
 from graphprompt_bench.benchmark.reporting.grids import RULE_MARKS
-from graphprompt_bench.benchmark.reporting.html import plots
-from graphprompt_bench.benchmark.reporting.html.series import Series
 from graphprompt_bench.benchmark.reporting.tables import Table
 from graphprompt_bench.benchmark.suites.schema import Suite
 
 DAMAGE_NAMES = {
     "edge_noise": ("edge noise", "Share of edges flipped at random"),
     "feature_noise": ("feature noise", "Share of nodes given another's features"),
-    "edge_attack": ("edge attack", "Budget, as a share of the edges"),
+    "edge_attack": ("edge attack", "Attack's budget, as a share of edges"),
 }
 
 
@@ -25,6 +26,7 @@ class Chart:
     title: str
     note: str
     plot: plots.Plot
+    group: str = ""  # the charts of a group are exported as one figure, side by side
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,10 @@ class Panel:
 
 def panels_of(table: Table) -> list[Panel]:
     panels = []
+    looks = row_looks(table)
     for column, metric in table.metrics.items():
         cells = enumerate((row, cells[column]) for row, cells in table.rows.items())
-        series = [Series(number, row, cell) for number, (row, cell) in cells if cell.scores]
+        series = [Series(number, row, cell, looks[row]) for number, (row, cell) in cells if cell.scores]
         if series and metric:
             name = metric_label(metric)
             ablations = _ablations(table.suite, table.backbone, series, name) if table.suite else ()
@@ -69,7 +72,8 @@ def _robustness(series: list[Series], metric: str) -> Iterator[Chart]:
     note = "The mean over seeds, with nothing retrained. The band spans the lowest to the highest."
     for kind, (title, axis) in DAMAGE_NAMES.items():
         if shown := [each for each in series if all(kind in run.result.robustness for run in each.cell.runs)]:
-            yield Chart(f"Robustness: {title}", note, plots.under_damage(shown, kind, axis, f"Test {metric}"))
+            plot = plots.under_damage(shown, kind, axis, f"Test {metric}")
+            yield Chart(f"Robustness: {title}", note, plot, group="Robustness")
 
 
 def _costs(series: list[Series], metric: str) -> Iterator[Chart]:

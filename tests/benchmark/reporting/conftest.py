@@ -35,7 +35,7 @@ def add_runs(real_record, tmp_path):
         for seed in (0, 1):
             own = real.result.replace(**{"test": score + seed - 0.5, "test_scores": ()} | result)
             changes = {"spec": spec.replace(seed=seed), "result": own, "provenance": provenance}
-            RecordStore(tmp_path).save(real.replace(name=str(next(numbers)), **changes))
+            RecordStore(tmp_path).save(real.replace(name=f"{next(numbers):03}", **changes))
 
     return add
 
