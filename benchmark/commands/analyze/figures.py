@@ -22,7 +22,7 @@ from graphprompt_bench.benchmark.reporting.figures.style import (
 )
 
 EDGE_OUTLINE = withStroke(linewidth=1.1, foreground=BLUE)  # White alone vanishes on a bright image.
-NAME_LENGTH = 20
+NAME_LENGTH = 18
 ROWS = ("Neighbours", "Components 1-3", "Without background", "t-SNE")
 
 
@@ -41,7 +41,7 @@ def draw_patches(shown: Sequence[Neighbourhood], components: Components, title: 
     masked = components.colours(foreground) * foreground[..., None]
     for number, (view, (graph, whole, filtered, embedding)) in enumerate(zip(shown, panels.T, strict=True)):
         name = view.name if len(view.name) <= NAME_LENGTH else f"…{view.name[1 - NAME_LENGTH :]}"
-        graph.set_title(fitted(name), fontsize=8)
+        graph.set_title(fitted(name), fontsize=7)
         _draw_graph(graph, view)
         for axes, rgb in ((whole, colours), (filtered, masked)):
             axes.imshow(rgb[number].reshape(view.patches.side, -1, 3), interpolation="nearest")
@@ -49,11 +49,11 @@ def draw_patches(shown: Sequence[Neighbourhood], components: Components, title: 
     for axes in panels.flat:
         axes.spines[:].set_visible(True)
     for axes, label in zip(panels[:, 0], ROWS, strict=True):
-        axes.set_ylabel(label)
+        axes.set_ylabel(label, fontsize=8)
     _set_title(figure, title)
     add_legend(figure, panels[0, 0].get_legend_handles_labels()[0])
     if len(shown[0].patches.features) > MAX_EMBEDDED:
-        panels[-1, 0].set_ylabel(f"t-SNE of {MAX_EMBEDDED} patches")
+        panels[-1, 0].set_ylabel(f"t-SNE of {MAX_EMBEDDED} patches", fontsize=8)
     return figure
 
 
