@@ -4,10 +4,15 @@ import ast
 import inspect
 import sys
 import sysconfig
-from pathlib import Path
+from collections.abc import Mapping
+from enum import Enum
+from functools import partial
+from importlib.metadata import entry_points
+from pathlib import Path, PurePath
 from types import ModuleType
 from typing import Any
 
+from graphprompt_bench.benchmark.core.registry import PLUGIN_GROUP
 from graphprompt_bench.benchmark.core.storage import value_digest
 
 _Definition = ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
@@ -37,10 +42,9 @@ def source_digest(kind: type) -> str | None:
 
 
 def function_digest(function: Any) -> str:
-    """Like `source_digest`, for a function, or for a callable object with its plain attributes."""
+    """Like `source_digest`, for a function, a `partial`, or a callable object with all that it holds."""
     if not inspect.isfunction(function):
-        plain = {key: own for key, own in vars(function).items() if isinstance(own, int | float | str | None)}
-        return value_digest([type(function).__qualname__, plain])
+        return value_digest(_described(function, ()))
     trees: dict[str, str] = {}
     module = sys.modules.get(function.__module__)
     if module is not None and _source_of(module) is not None:
@@ -48,6 +52,60 @@ def function_digest(function: Any) -> str:
     else:
         _compile_into(trees, function.__name__, function, function.__module__)
     return value_digest(sorted(map(str, trees.values())))
+
+
+def _described(value: Any, holders: tuple[int, ...]) -> Any:
+    """A value and the user's code in it, as JSON that is the same in every process.
+
+    `holders` are the ids of the values that it lies within, so that a cycle ends.
+    """
+    if isinstance(value, int | float | str | None):
+        return value
+    if id(value) in holders:
+        return "itself"
+    describe = partial(_described, holders=(*holders, id(value)))
+    if isinstance(value, partial):
+        return describe([value.func, value.args, sorted(value.keywords.items())])
+    if inspect.ismethod(value):
+        return describe([value.__func__, value.__self__])
+    if inspect.isclass(value):
+        return [value.__qualname__, *(_class_code(base) for base in value.__mro__ if _is_users(base))]
+    if inspect.isroutine(value) or inspect.ismodule(value):
+        has_code = inspect.isfunction(value) and _is_users(value)
+        return [getattr(value, "__name__", ""), function_digest(value) if has_code else None]
+    if isinstance(value, Mapping):
+        return describe(list(value.items()))
+    if isinstance(value, list | tuple):
+        return [describe(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(str(describe(item)) for item in value)
+    if hasattr(value, "tolist"):  # a tensor or an array
+        return describe(value.tolist())
+    if isinstance(value, Enum | PurePath | bytes | range | slice):
+        return str(value)
+    # Unlike `vars`, this has the attributes in `__slots__` too.
+    return describe([type(value), object.__getstate__(value)])
+
+
+def _class_code(kind: type) -> list[str]:
+    """Without its bases, which may be a library's."""
+    module = sys.modules.get(kind.__module__)
+    if module is None or _source_of(module) is None:
+        return [str(_compiled_class(kind))]
+    trees: dict[str, str] = {}
+    _visit(module, {kind.__name__}, trees, is_definition=True)
+    return sorted(trees.values())
+
+
+def _is_users(definition: Any) -> bool:
+    """Whether it is a user's or a plug-in's. A library is left out, so that upgrading it changes no run."""
+    name = definition.__module__ or ""
+    package = name.partition(".")[0]
+    if _is_ours(name) or package in sys.stdlib_module_names:
+        return False
+    if name not in sys.modules or not _is_installed(sys.modules[name]):
+        return True
+    return any(entry.module.partition(".")[0] == package for entry in entry_points(group=PLUGIN_GROUP))
 
 
 def _visit(module: ModuleType, wanted: set[str], trees: dict[str, str], is_definition: bool) -> None:

@@ -23,6 +23,7 @@ def transformed(inputs: Inputs, features: str | None, name: str | None) -> tuple
     if name is None or not isinstance(inputs, SingleGraph | PackedGraphs):
         return inputs, features
     transform = TRANSFORMS[name]
+    digest = function_digest(transform)  # before it can keep anything of these graphs
     if isinstance(inputs, SingleGraph):
         batches: Iterable[GraphBatch] = [inputs.copied()]
     else:
@@ -41,9 +42,7 @@ def transformed(inputs: Inputs, features: str | None, name: str | None) -> tuple
         raise BenchmarkError(f"The transform {name} gave features that hold NaN or infinity.")
     extras = Extras(**joined_extras(graphs))
     x = x.astype(np.float32, copy=False) if inputs.modality == "graph" else inputs.x
-    words = (
-        f"{features or inputs.modality}, through {canonical(name)} (code {function_digest(transform)[:8]})"
-    )
+    words = f"{features or inputs.modality}, through {canonical(name)} (code {digest[:8]})"
     return replace(inputs, x=x, extras=extras if any(extras) else None), words
 
 
