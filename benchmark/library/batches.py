@@ -81,9 +81,29 @@ def take(batch: Batch, rows: Tensor) -> Batch:
     elif inputs.targets is not None:
         inputs = inputs._replace(targets=inputs.targets[rows])
     else:
-        inputs = inputs.keep_nodes(torch.isin(inputs.graph_of_node, rows))
-        inputs = inputs._replace(ptr=inputs.ptr.unique_consecutive())
+        inputs = _take_graphs(inputs, rows)
     return Batch(inputs, batch.labels[rows])
+
+
+def _take_graphs(batch: GraphBatch, graphs: Tensor) -> GraphBatch:
+    taken = batch.keep_nodes(torch.isin(batch.graph_of_node, graphs))
+    extras = taken.extras
+    if extras is not None:
+        cut = {name: _of_graphs(values, graphs, len(batch.sizes)) for name, values in extras.graph.items()}
+        extras = extras._replace(graph=cut)
+    return taken._replace(
+        ptr=torch.cat([taken.ptr[graphs], taken.ptr[-1:]]),
+        center_node_idx=None if batch.center_node_idx is None else batch.center_node_idx[graphs],
+        extras=extras,
+    )
+
+
+def _of_graphs(values: Any, graphs: Tensor, graph_count: int) -> Any:
+    """Some graphs' rows of an attribute that has one for each graph. Any other attribute stays whole."""
+    if isinstance(values, list) and len(values) == graph_count:
+        return [values[graph] for graph in graphs.tolist()]
+    has_rows = isinstance(values, Tensor) and values.shape[:1] == (graph_count,)
+    return values[graphs] if has_rows else values
 
 
 def _is_pair(item: Any) -> bool:
