@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from graphprompt_bench.backbones.gnn.layer import SparseLayer
 from graphprompt_bench.backbones.gnn.merging import IdentityRows, MergedNodes
 from graphprompt_bench.backbones.gnn.narrowing import NarrowLayer, can_narrow, narrowed
-from graphprompt_bench.backbones.gnn.topology import Topology, Weighting
+from graphprompt_bench.backbones.gnn.topology import Topology, Weighting, without_self_loops
 from graphprompt_bench.backbones.kernels.dropout import dropout
 from graphprompt_bench.benchmark.core.backbone import Backbone
 from graphprompt_bench.benchmark.core.graphs import GraphBatch
@@ -79,6 +79,8 @@ class GraphEncoder(Backbone):
     def _run(
         self, batch: GraphBatch, prompt: Prompt, pool: bool, only_targets: bool = False
     ) -> tuple[Tensor, GraphBatch]:
+        if self.modality == "graph" and self.convolutions[0].loops:
+            batch = without_self_loops(batch)
         if prompt.overrides("input_graph"):
             batch = prompt.input_graph(self.embed(batch))
         rows = MergedNodes.by_type(batch.x) if self._can_merge(batch, prompt) else IdentityRows()

@@ -13,6 +13,18 @@ from graphprompt_bench.benchmark.core.ops.sparse import SparseMatrix
 Weighting = Literal["sum", "mean", "symmetric"]
 
 
+def without_self_loops(batch: GraphBatch) -> GraphBatch:
+    """For layers that add their own, so that a self-loop counts once, as in PyG.
+
+    Weighted loops stay: a receptive field and a diffusion matrix hold part of a node's degree in them.
+    """
+    if batch.edge_weight is not None:
+        return batch
+    senders, receivers = batch.edge_index
+    is_loop = senders == receivers
+    return batch.keep_edges(~is_loop) if is_loop.any() else batch
+
+
 class Topology:
     """The batch's edges, then a self-loop for each node if the layers have them."""
 

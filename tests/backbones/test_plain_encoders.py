@@ -26,9 +26,11 @@ PYG_LAYERS = {
 }
 
 
+@pytest.mark.parametrize("looped", [[], [0, 3, 3, 7]], ids=["no loops", "self-loops"])
 @pytest.mark.parametrize("name", PYG_LAYERS)
-def test_layers_equal_pygs_with_the_same_weights(name):
+def test_layers_equal_pygs_with_the_same_weights(name, looped):
     backbone, batch = encoder(name), graphs(7, 1, 12)
+    batch = batch.add_edges(torch.tensor([looped, looped], dtype=torch.long))
     first, second = PYG_LAYERS[name](WIDTH), PYG_LAYERS[name](128)
     for theirs, ours in zip((first, second), backbone.convs, strict=True):
         theirs.load_state_dict(ours.state_dict())
