@@ -42,12 +42,12 @@ def portable_max_relative(
         best, places = keys[samples, neighbours].max(2)
         winners = neighbours.gather(2, places)
         if links.shape[2]:
-            _let_links_compete(best, winners, keys, links)
+            let_links_compete(best, winners, keys, links)
     messages = keys.gather(1, winners) - nodes
     return torch.stack([nodes, messages], dim=3).flatten(2), neighbours
 
 
-def _let_links_compete(best: Tensor, winners: Tensor, keys: Tensor, links: Tensor) -> None:
+def let_links_compete(best: Tensor, winners: Tensor, keys: Tensor, links: Tensor) -> None:
     """Updates `winners` wherever a linked key beats `best`. It needs one row for each link."""
     samples, receivers, linked = links.nonzero(as_tuple=True)
     senders = linked + (keys.shape[1] - links.shape[2])

@@ -1,1 +1,1 @@
-"""Pyramid ViG (Han et al., 2022)."""
+"""Vision GNNs: pyramid and isotropic ViG, MobileViG, GreedyViG and ViHGNN."""

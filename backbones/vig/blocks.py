@@ -1,15 +1,21 @@
-"""ViG's layers, on channels-last tensors. Attribute names are those of the released checkpoints."""
+"""The layers that vision GNNs share, on channels-last tensors. Attribute names are the checkpoints'."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from graphprompt_bench.backbones.vig.patch_graph import PatchGraph
-from graphprompt_bench.backbones.vig.positions import default_position_bias
+from graphprompt_bench.backbones.vig.grid_graph import GridGraph
+from graphprompt_bench.backbones.vig.positions import Size
 from graphprompt_bench.benchmark.core.ops.linear import Activation, convolution, linear
 from graphprompt_bench.benchmark.core.ops.norm import BatchNorm
-from graphprompt_bench.benchmark.core.sites import Prompt
+from graphprompt_bench.benchmark.core.sites import Prompt, VirtualNodes
+
+# Branches start small, which lets a deep model train from scratch in a few epochs.
+INITIAL_BRANCH_SCALE = 0.1
 
 
 class ConvNorm(nn.Sequential):
@@ -27,55 +33,58 @@ class ConvNorm(nn.Sequential):
         return linear(x, conv, norm, activation, residual)
 
 
-class Stem(nn.Module):
-    """Three convolutions, from pixels to a grid of nodes with a quarter of the side."""
+class Stem(nn.Sequential):
+    """From images (B, 3, S, S) to a grid (B, H, W, C), by a strided convolution and a GELU for each width."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, widths: Sequence[int], ends_unstrided: bool) -> None:
         super().__init__()
-        first = ConvNorm(3, width // 2, 3, stride=2)
-        second = ConvNorm(width // 2, width, 3, stride=2)
-        self.convs = nn.Sequential(*first, nn.GELU(), *second, nn.GELU(), *ConvNorm(width, width, 3))
+        for inputs, outputs in pairwise((3, *widths)):
+            self.extend([*ConvNorm(inputs, outputs, 3, stride=2), nn.GELU()])
+        if ends_unstrided:
+            self.extend(ConvNorm(widths[-1], widths[-1], 3))
 
-    def forward(self, grid: Tensor) -> Tensor:
-        layers: list[Any] = list(self.convs)
-        grid = convolution(grid, layers[0], layers[1], "gelu")
-        grid = convolution(grid, layers[3], layers[4], "gelu")
-        return convolution(grid, layers[6], layers[7])
+    def forward(self, images: Tensor) -> Tensor:
+        grid = images.permute(0, 2, 3, 1).contiguous()
+        layers = list(self)
+        for start in range(0, len(layers), 3):
+            conv, norm, *activation = layers[start : start + 3]
+            grid = convolution(grid, conv, norm, "gelu" if activation else None)
+        return grid
 
 
 class Downsample(nn.Module):
+    """Halves a grid's side."""
+
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         self.conv = ConvNorm(inputs, outputs, 3, stride=2)
 
+    def forward(self, grid: Tensor) -> Tensor:
+        return self.conv(grid)
 
-class Grapher(nn.Module):
-    """Passes messages between similar patches: x + W_out GELU(W [h_i, max_j (h_j - h_i)]), with h = W_in x.
 
-    j runs over node i's nine nearest neighbours, by the distance between unit vectors plus a position bias.
-    With a dilation d, they are every d-th of the nearest 9d. W has four groups.
-    """
+class Grapher(nn.Module, ABC):
+    """A block's message-passing branch: x + W_out convolve(W_in x)."""
 
-    relative_pos: Tensor
+    fc1: ConvNorm
+    fc2: ConvNorm
 
-    def __init__(self, width: int, side: int, key_pooling: int, dilation: int) -> None:
-        super().__init__()
-        self.dilation = dilation
-        self.register_buffer("relative_pos", default_position_bias(width, side, key_pooling).clone())
-        self.fc1 = ConvNorm(width, width)
-        update = ConvNorm(2 * width, 2 * width, groups=4)
-        self.graph_conv = nn.ModuleDict({"gconv": nn.ModuleDict({"nn": update})})
-        self.fc2 = ConvNorm(2 * width, width)
+    @abstractmethod
+    def new_graph(self, index: int, memo: dict[str, Any], size: Size) -> GridGraph:
+        """This layer's graph for one forward pass, as yet without edges."""
 
-    def forward(self, x: Tensor, graph: PatchGraph, prompt: Prompt, drop_path: float) -> Tensor:
+    @abstractmethod
+    def convolve(self, nodes: Tensor, virtual: VirtualNodes | None, graph: Any) -> Tensor:
+        """Connects the nodes, (B, N, C), and updates them with their messages to (B, N, 2C)."""
+
+    def forward(self, x: Tensor, graph: GridGraph, prompt: Prompt, drop_probability: float) -> Tensor:
         nodes = graph.peers = prompt.nodes(self.fc1(x), graph)
-        virtual = prompt.virtual_nodes(graph)
-        messages = graph.aggregate(nodes, virtual, self.relative_pos, self.dilation, self.training)
-        hidden = self.get_submodule("graph_conv.gconv.nn")(messages, "gelu")
-        if not (drop_path or prompt.overrides("update") or graph.has_extra_rows):
+        hidden = self.convolve(nodes, prompt.virtual_nodes(graph), graph)
+        has_extra_rows = hidden.shape[1] > x.shape[1]
+        if not (drop_probability or prompt.overrides("update") or has_extra_rows):
             return self.fc2(hidden, residual=x)
         output = self.fc2(hidden)[:, : x.shape[1]]
-        return x + _drop_path(prompt.update(output, graph), drop_path)
+        return x + drop_path(prompt.update(output, graph), drop_probability)
 
 
 class FeedForward(nn.Module):
@@ -86,34 +95,37 @@ class FeedForward(nn.Module):
         self.fc1 = ConvNorm(width, 4 * width)
         self.fc2 = ConvNorm(4 * width, width)
 
-    def forward(self, x: Tensor, graph: PatchGraph, prompt: Prompt, drop_path: float) -> Tensor:
+    def forward(self, x: Tensor, graph: GridGraph, prompt: Prompt, drop_probability: float) -> Tensor:
         hidden = self.fc1(x, "gelu")
-        if not (drop_path or prompt.overrides("feed_forward")):
+        if not (drop_probability or prompt.overrides("feed_forward")):
             return self.fc2(hidden, residual=x)
-        return x + _drop_path(prompt.feed_forward(self.fc2(hidden), graph), drop_path)
+        return x + drop_path(prompt.feed_forward(self.fc2(hidden), graph), drop_probability)
 
 
-def _drop_path(output: Tensor, probability: float) -> Tensor:
+def drop_path(output: Tensor, probability: float) -> Tensor:
     """Stochastic depth: drops a branch's whole output for some images."""
-    return output * F.dropout(output.new_ones(len(output), 1, 1), probability) if probability else output
+    if not probability:
+        return output
+    one_for_each_image = output.new_ones(len(output), *[1] * (output.ndim - 1))
+    return output * F.dropout(one_for_each_image, probability)
 
 
 class Block(nn.ModuleList):
-    """A Grapher, then a feed-forward branch."""
+    """A Grapher, then a feed-forward branch. It is the layer that a prompt knows by `index`."""
 
-    def __init__(self, index: int, width: int, side: int, key_pooling: int, drop_path: float) -> None:
-        branches = Grapher(width, side, key_pooling, dilation=min(index // 4 + 1, 5)), FeedForward(width)
+    def __init__(self, index: int, width: int, grapher: Grapher, drop_probability: float) -> None:
+        branches = grapher, FeedForward(width)
         super().__init__(branches)
         self.index = index
-        self.key_pooling = key_pooling
-        self.drop_path = drop_path
+        self.drop_probability = drop_probability
         for branch in branches:
-            # Starting near the identity lets a deep ViG train from scratch in a few epochs.
-            nn.init.constant_(branch.fc2.get_parameter("1.weight"), 0.1)
+            nn.init.constant_(branch.fc2.get_parameter("1.weight"), INITIAL_BRANCH_SCALE)
 
     def forward(self, grid: Tensor, prompt: Prompt, memo: dict[str, Any]) -> Tensor:
-        graph = PatchGraph(self.index, memo, (grid.shape[1], grid.shape[2]), self.key_pooling)
+        grapher, _ = self
+        assert isinstance(grapher, Grapher)
+        graph = grapher.new_graph(self.index, memo, (grid.shape[1], grid.shape[2]))
         x = grid.flatten(1, 2)
         for branch in self:
-            x = branch(x, graph, prompt, self.drop_path if self.training else 0.0)
+            x = branch(x, graph, prompt, self.drop_probability if self.training else 0.0)
         return x.view_as(grid)

@@ -15,8 +15,10 @@ class HubFile(Remote):
     repository: str = ""
 
     @classmethod
-    def of(cls, repository: str, checksum: str | None = None) -> "HubFile":
-        url = f"https://huggingface.co/{repository}/resolve/main/model.safetensors"
+    def of(
+        cls, repository: str, checksum: str | None = None, filename: str = "model.safetensors"
+    ) -> "HubFile":
+        url = f"https://huggingface.co/{repository}/resolve/main/{filename}"
         return cls(url, checksum, repository)
 
     def fetch(self, folder: Path, offline: bool = False) -> Path:

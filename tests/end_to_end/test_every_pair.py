@@ -12,12 +12,10 @@ from graphprompt_bench.benchmark.core.registry import BACKBONES, METHODS
 from graphprompt_bench.benchmark.training.loader import SplitLoader
 from graphprompt_bench.benchmark.training.run import PromptRun
 from graphprompt_bench.datasets.sources import read_unlabelled
-from support.samples import SMILES, prompt_methods
+from support.samples import LARGER_SIZES, SMILES, prompt_methods
 
-# Larger sizes of a family run the same code, so they are left to `pytest -m large`.
-LARGE = {"vig_s", "vig_m", "vig_b", "vit_s", "vit_b"}
 PAIRS = [
-    pytest.param(method, backbone, marks=[pytest.mark.large] * (backbone in LARGE))
+    pytest.param(method, backbone, marks=[pytest.mark.large] * (backbone in LARGER_SIZES))
     for backbone in BACKBONES.names()
     for method in prompt_methods()
     # `test_graph_tasks` covers plain features, and methods that need their own pre-training.

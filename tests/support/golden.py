@@ -20,7 +20,7 @@ from graphprompt_bench.benchmark.core.weights import read_tensors
 from graphprompt_bench.benchmark.protocols.recipes import recipe_for
 from support import REPOSITORY
 from support.graphs import collection, communities, write_network
-from support.samples import SMILES, prompt_methods, write_images, write_molecules
+from support.samples import LARGER_SIZES, SMILES, prompt_methods, write_images, write_molecules
 
 PINNED = REPOSITORY / "tests" / "golden" / "pinned.json"
 # Wide enough for another processor's rounding, and narrow enough for any change of arithmetic.
@@ -31,8 +31,6 @@ SMALL_IMAGES = {"image_size": 32, "batch_size": 5, "lr": 1e-3}
 # At the default rate these leave outputs so close that rounding decides a ROC-AUC, and with it the epoch.
 NEARLY_TIED = {("edgeprompt", "molecules"), ("vfpt", "molecules")}
 LONGER_STEPS = (("optimiser", "sgd"), ("lr", 0.01), ("choose_from", 2))
-# Larger sizes of a family run the same code.
-LARGER_SIZES = {"vig_s", "vig_m", "vig_b", "vit_s", "vit_b"}
 FOR_ESTIMATORS = {
     "molecules": ("molecule", "graph"),
     "amounts": ("molecule", "graph"),

@@ -6,6 +6,7 @@ import zlib
 import numpy as np
 import torch
 
+from graphprompt_bench.benchmark import create_backbone
 from support import ORACLES
 
 
@@ -33,3 +34,22 @@ def oracle_images():
 
 def known_outputs(name):
     return np.load(ORACLES / f"{name}.npz")
+
+
+def load(name, state, folder, dtype=torch.float64):
+    torch.save(state, folder / "weights.pth")
+    return create_backbone(name, folder / "weights.pth", dtype=dtype)
+
+
+def assert_matches(known, backbone, to_logits):
+    """Compares each block's mean output, the logits and the images' gradient."""
+    blocks = {backbone.get_submodule(key): key for key in known if key.startswith(("backbone", "local"))}
+    means = {}
+    for block in blocks:
+        block.register_forward_hook(lambda own, _, grid: means.update({blocks[own]: grid.mean((1, 2))}))
+    images = oracle_images().requires_grad_()
+    logits = to_logits(images)
+    logits.square().sum().backward()
+    found = means | {"logits": logits, "input_grad": images.grad[:, :, ::16, ::16]}
+    for key in [*blocks.values(), "logits", "input_grad"]:
+        np.testing.assert_allclose(found[key].detach(), known[key], atol=1e-8, rtol=0, err_msg=key)

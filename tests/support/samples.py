@@ -20,6 +20,11 @@ CORES = ["c1ccccc1", "C1CCCCC1", "c1ccsc1", "C1CCOC1", "C1CC1", "c1ccoc1"]
 TAILS = ["C", "N", "CCO", "NCC", "OC(=O)C", "CN(C)C", "ClCC", "N#CC"]
 SMILES = [tail + core for core, tail in itertools.product(CORES, TAILS)]
 PARTS = ["train"] * 33 + ["val"] * 7 + ["test"] * 8
+# Larger sizes of a family run the same code as its smallest.
+LARGER_SIZES = {
+    *("vig_s", "vig_m", "vig_b", "vig_iso_s", "vig_iso_b", "vihgnn_ti", "vit_s", "vit_b"),
+    *("mobilevig_s", "mobilevig_m", "mobilevig_b", "greedyvig_m", "greedyvig_b"),
+}
 
 
 def write_molecules(path, labels=None):

@@ -13,14 +13,17 @@ from graphprompt_bench.benchmark.core.sites import LINK_TOLERANCE
 
 def plain_vig(vig: Any, images: Tensor, vgp: Any = None) -> Tensor:
     """Pooled features, from the modules' weights but none of their code."""
-    stem = vig.stem.convs
-    x = _conv(stem[6:], F.gelu(_conv(stem[3:], F.gelu(_conv(stem, images)))))
+    stem = list(vig.stem.convs)
+    x = images
+    for start in range(0, len(stem) - 2, 3):
+        x = F.gelu(_conv(stem[start:], x))
+    x = _conv(stem[-2:], x)
     x = x + resize_grid(vig.pos_embed, (x.shape[2], x.shape[3]))
     for module in vig.backbone:
         if isinstance(module, Downsample):
             x = _conv(module.conv, x)
         else:
-            x = x + _grapher(module[0], x, module.key_pooling, vgp, module.index)
+            x = x + _grapher(module[0], x, vgp, module.index)
             x = x + _conv(module[1].fc2, F.gelu(_conv(module[1].fc1, x)))
     return x.mean((2, 3))
 
@@ -44,9 +47,9 @@ def node_prompt(vgp: Any, index: int, x: Tensor) -> tuple[Tensor, Tensor]:
     return (1 - alpha) * x + alpha * semantic @ prompts.node, semantic
 
 
-def _grapher(grapher: Any, x: Tensor, pooling: int, vgp: Any, index: int) -> Tensor:
+def _grapher(grapher: Any, x: Tensor, vgp: Any, index: int) -> Tensor:
     size = (x.shape[2], x.shape[3])
-    pooling = min(pooling, *size)
+    pooling = min(grapher.key_pooling, *size)
 
     def pooled(rows: Tensor) -> Tensor:
         return F.avg_pool2d(rows.mT.unflatten(2, size), pooling).flatten(2).mT if pooling > 1 else rows
@@ -61,12 +64,14 @@ def _grapher(grapher: Any, x: Tensor, pooling: int, vgp: Any, index: int) -> Ten
     keys = pooled(nodes)
     with torch.no_grad():
         directions = F.normalize(nodes, dim=2)
-        bias = resize_position_bias(grapher.relative_pos, size, (size[0] // pooling, size[1] // pooling))
-        distances = 2 - 2 * directions @ F.normalize(keys, dim=2).mT + bias
+        distances = 2 - 2 * directions @ F.normalize(keys, dim=2).mT
+        if grapher.relative_pos is not None:
+            key_size = size[0] // pooling, size[1] // pooling
+            distances += resize_position_bias(grapher.relative_pos, size, key_size)
         similarity = directions @ F.normalize(virtual, dim=1).T
         last = similarity.topk(min(vgp.options.links if vgp else 1, nodes.shape[1]), dim=1).values[:, -1:]
         links = similarity >= last - LINK_TOLERANCE
-    count = min(9, keys.shape[1])
+    count = min(grapher.neighbours, keys.shape[1])
     dilation = min(grapher.dilation, keys.shape[1] // count)
     keys = torch.cat([keys, virtual.expand(len(keys), -1, -1)], dim=1)
     messages, neighbours = gathered_max_relative(nodes, keys, distances, links, count, dilation)
@@ -79,7 +84,7 @@ def _grapher(grapher: Any, x: Tensor, pooling: int, vgp: Any, index: int) -> Ten
 
 
 def _conv(layers: Any, x: Tensor) -> Tensor:
-    conv, norm, *_ = layers._modules.values()
+    conv, norm, *_ = layers
     return F.batch_norm(conv(x), norm.running_mean, norm.running_var, norm.weight, norm.bias)
 
 

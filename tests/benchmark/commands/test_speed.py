@@ -17,10 +17,10 @@ def assert_same_values_and_gradients(method, fast, plain):
         assert_close(*(torch.autograd.grad(output.square().sum(), prompt) for output in (fast, plain)))
 
 
-@pytest.mark.parametrize("size", [32, 96])
+@pytest.mark.parametrize(("backbone", "size"), [("vig_ti", 32), ("vig_ti", 96), ("vig_iso_ti", 96)])
 @pytest.mark.parametrize("name", ["linear", "vgp"])
-def test_vig_agrees_with_its_plain_form(name, size):
-    vig = create_backbone("vig_ti", "random", dtype=torch.float64)
+def test_vig_agrees_with_its_plain_form(name, backbone, size):
+    vig = create_backbone(backbone, "random", dtype=torch.float64)
     method, batch = randomise(build(name, vig, size=size)).double(), images(size=size).double()
     plain = plain_vig(vig, batch, method if name == "vgp" else None)
     assert_same_values_and_gradients(method, vig.encode(batch, method), plain)
