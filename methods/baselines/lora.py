@@ -1,16 +1,13 @@
 import re
 from typing import Any, ClassVar
 
-import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from graphprompt_bench.backbones.wrapped.hooks import Hooks
-from graphprompt_bench.backbones.wrapped.products import route_updates
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.method import Method
-from graphprompt_bench.benchmark.core.ops.linear import LowRankUpdate, low_rank_updates
 from graphprompt_bench.benchmark.core.registry import register_method
+from graphprompt_bench.methods.common.low_rank import LowRankFactors, adapted
 
 
 @register_method("lora")
@@ -62,21 +59,5 @@ class LoRA(Method):
 
     def represent(self, inputs: Any) -> Tensor:
         scale = self.options.lora_alpha / self.options.rank
-        updates = {
-            layer: LowRankUpdate(factors.down, scale * factors.up)
-            for layer, factors in zip(self.adapted.values(), self.factors, strict=True)
-        }
-        with low_rank_updates(updates), Hooks() as hooks:
-            route_updates(hooks, updates)
+        with adapted(self.adapted.values(), self.factors, scale):
             return super().represent(inputs)
-
-
-class LowRankFactors(nn.Module):
-    """A and B for one weight. A convolution's weight counts as a matrix with a row for each filter."""
-
-    def __init__(self, weight: Any, rank: int) -> None:
-        super().__init__()
-        inputs = weight[0].numel()
-        bound = inputs**-0.5  # as for a new `nn.Linear`
-        self.down = nn.Parameter(torch.empty(rank, inputs).uniform_(-bound, bound))
-        self.up = nn.Parameter(torch.zeros(len(weight), rank))
