@@ -57,7 +57,7 @@ def _overview() -> str:
     lines = [
         f"Baselines, which `--method baselines` adds where they fit: {', '.join(BASELINES)}.",
         f"Backbones: {', '.join(BACKBONES.names())}, or timm:NAME.",
-        f"Datasets: {', '.join(DATASETS.names())}, tu:NAME, or your own files.",
+        f"Datasets: {', '.join(DATASETS.names())}, tu:NAME, metattack:GRAPH_PERCENT, or your own files.",
         f"Suites: {', '.join(shipped_suites())}.",
         f"Pre-training objectives: {', '.join(OBJECTIVES.names())}.",
         f"Metrics: {', '.join(METRICS.names())}.",
