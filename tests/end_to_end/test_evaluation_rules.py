@@ -21,7 +21,11 @@ from graphprompt_bench.benchmark.core.registry import BACKBONES, METHODS
 from support.records import record_of, saved
 from support.samples import SMILES, prompt_methods, write_molecules
 
-ON_GIN = [name for name in prompt_methods() if not METHODS[name].missing_sites(BACKBONES["gin"])]
+ON_GIN = [
+    name
+    for name in prompt_methods()
+    if not METHODS[name].missing_sites(BACKBONES["gin"]) and "graph" in METHODS[name].levels
+]
 
 
 @pytest.mark.parametrize("method", ON_GIN)

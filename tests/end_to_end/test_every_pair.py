@@ -22,6 +22,7 @@ PAIRS = [
     if not METHODS[method].missing_sites(BACKBONES[backbone])
     and BACKBONES[backbone].modalities != ("graph",)
     and not METHODS[method].needs_objective
+    and "graph" in METHODS[method].levels
 ]
 
 

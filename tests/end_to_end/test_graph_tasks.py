@@ -56,7 +56,8 @@ def test_every_graph_method_runs_and_its_saved_prompt_repeats_its_score(backbone
         BRIEFLY | TASKS[task] | {"most_steps": 2, "attack_budget": 0.2 if task in ("graph", "node") else None}
     )
     runs = run(ON_GRAPHS, backbone, data, weights="pretrain:multigprompt", shots=2, epochs=2, set=values)
-    refused = {"relief"} if task in ("node", "link") else set()
+    level = "graph" if task == "ego" else task
+    refused = {"psp", "selfpro", *(name for name in ON_GRAPHS if level not in METHODS[name].levels)}
     assert {*runs.method[runs.status != "ok"]} == refused | (
         {"vnt"} if backbone != "graph_transformer" else set()
     ), runs.error.dropna().tolist()
@@ -85,7 +86,9 @@ def test_own_csvs_train_by_default_on_an_encoder_pretrained_once_and_predict_by_
     assert "The run reads 6 features, columns 'f0', 'f1'" in cli("predict results/local town")[2]
 
 
-@pytest.mark.parametrize("method", ["prototypes", "graphprompt_plus", "pronog", "gppt", "relief", "vnt"])
+@pytest.mark.parametrize(
+    "method", ["prototypes", "graphprompt_plus", "pronog", "gppt", "relief", "vnt", "dagprompt", "uniprompt"]
+)
 def test_test_labels_change_no_prediction(method):
     tables = []
     for shift in (0, 1):

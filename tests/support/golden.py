@@ -72,7 +72,7 @@ def cases():
         method = METHODS[name]
         places = {"gin": "molecules", "graph_transformer": "graphs", "gcn": "nodes", "vit_ti": "images"}
         for backbone, data in places.items():
-            suits_level = data != "nodes" or "node" in method.levels
+            suits_level = ("node" if data == "nodes" else "graph") in method.levels
             if suits_level and not method.missing_sites(BACKBONES[backbone]):
                 settings = LONGER_STEPS if (name, data) in NEARLY_TIED else ()
                 found.append(Case(name, backbone, data, method.needs_objective, settings=settings))

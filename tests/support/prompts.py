@@ -7,6 +7,8 @@ import torch
 
 from graphprompt_bench.benchmark import Task
 from graphprompt_bench.benchmark.core.graphs import SingleGraph
+from graphprompt_bench.benchmark.core.method import Batch
+from graphprompt_bench.benchmark.core.registry import OBJECTIVES
 from support.graphs import communities
 from support.samples import CLASSES, SMILES, build, pack, training_data
 
@@ -34,3 +36,22 @@ def node_data(method, count=9):
 def at(batch, *nodes):
     """The batch with these nodes as its samples."""
     return batch._replace(targets=torch.tensor(nodes)[:, None])
+
+
+def give_pretext(backbone, objective):
+    """The backbone, with the tensors that an untrained objective would save beside it."""
+    pretext = OBJECTIVES[objective](backbone, CLASSES).pretext()
+    backbone.pretext = {key: tensor.detach() for key, tensor in pretext.items()}
+    return backbone
+
+
+def prepared_on_nodes(name, backbone, **options):
+    """A method that has seen nine labelled nodes of a graph, its training data, and those as one batch."""
+    method = build(name, backbone, NODES, **options)
+    data = node_data(method)
+    method.prepare(data)
+    return method, data, Batch(*next(data.batches()))
+
+
+def without_edges(batch):
+    return batch.keep_edges(torch.zeros(batch.edge_index.shape[1], dtype=torch.bool))

@@ -13,6 +13,7 @@ from graphprompt_bench.benchmark.core.registry import BACKBONES, METHODS, OBJECT
 from graphprompt_bench.benchmark.input_kinds import one_graph
 from graphprompt_bench.datasets.graphs.edges import pair_keys, undirected
 from support.graphs import WIDTH, communities, encoder
+from support.prompts import give_pretext
 from support.records import records
 from support.samples import build, training_data
 
@@ -25,7 +26,7 @@ ON_NODES = [
     and "node" in METHODS[name].levels
     and not METHODS[name].missing_sites(BACKBONES["gcn"])
 ]
-READ_THE_WHOLE_GRAPH = {"vgp", "vpt", "e2vpt", "vfpt", "supt_hard"}
+READ_THE_WHOLE_GRAPH = {"vgp", "vpt", "e2vpt", "vfpt", "supt_hard", "gpromptshield", "psp", "uniprompt"}
 
 
 @pytest.fixture(autouse=True)
@@ -53,10 +54,8 @@ def network(seed, ends=1, reach=4, degree=3):
 def prepared(name, backbone, graph, **options):
     """A method away from its initial values, at which many prompts do nothing, and its training data."""
     backbone = encoder(backbone)
-    backbone.pretext = {
-        "output_tokens": torch.randn(3, backbone.width),
-        "input_tokens": torch.randn(3, WIDTH),
-    }
+    if objective := METHODS[name].needs_objective:
+        give_pretext(backbone, objective)
     level = "node" if graph.targets.shape[1] == 1 else "link"
     method = build(name, backbone, Task("multiclass", ("a", "b", "c"), level), **options)
     data = training_data(method, graph, torch.arange(len(graph)) % 3)
@@ -166,7 +165,7 @@ def test_a_false_promise_of_a_local_field_is_withdrawn(is_sampled, request, caps
 @pytest.mark.parametrize(
     ("name", "backbone"),
     [
-        *((name, "gcn") for name in ON_NODES),
+        *((name, "gcn") for name in ON_NODES if name not in ("psp", "uniprompt")),
         *(("edgeprompt_plus", backbone) for backbone in ("graphsage", "gat", "gin")),
         ("vnt", "graph_transformer"),
     ],

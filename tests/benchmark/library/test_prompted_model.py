@@ -22,6 +22,7 @@ GRAPH_METHODS, IMAGE_METHODS = (
         name
         for name in METHODS.names()
         if issubclass(METHODS[name], Method) and not METHODS[name].needs_objective
+        if "graph" in METHODS[name].levels
         if not {*METHODS[name].sites(), *METHODS[name].needs} & lacking
     ]
     for lacking in ({"pixels", "global_attention"}, {"graph", "messages", "readout", "global_attention"})

@@ -1,0 +1,57 @@
+"""What GraphACL and DSSL share: a node predicts its neighbours' embeddings under a momentum encoder."""
+
+from copy import deepcopy
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from graphprompt_bench.benchmark.core.graphs import GraphBatch
+from graphprompt_bench.benchmark.core.objective import Objective
+
+
+class NeighbourPrediction(Objective):
+    """A subclass gives the loss of some sampled nodes, from their embeddings and their neighbours'."""
+
+    damages_inputs = False
+
+    class Options(Objective.Options):
+        target_decay: float = Field(0.97, ge=0, le=1)
+        """The share of the target encoder's weights that a step keeps. The rest is the trained encoder's."""
+        sampled_nodes: int = Field(1024, ge=2, le=8192)
+        """The maximum number of nodes that a step samples for the loss, which bounds its memory."""
+        sampled_neighbours: int = Field(5, ge=1, le=64)
+        """The number of neighbours drawn for each of them, with replacement."""
+
+    def setup(self) -> None:
+        self.target_encoder = deepcopy(self.backbone).requires_grad_(False)
+
+    def forward(self, inputs: GraphBatch, labels: Tensor) -> Tensor:
+        if self.training:
+            self.update_target_encoder()
+        nodes = self.nodes(inputs)
+        with torch.no_grad():
+            targets, batch = self.target_encoder.encode_nodes(inputs)
+        sampled = torch.randperm(len(nodes), device=nodes.device)[: self.options.sampled_nodes]
+        neighbours = sample_neighbours(batch, sampled, self.options.sampled_neighbours)
+        return self.loss(nodes[sampled], targets[neighbours], len(nodes))
+
+    def loss(self, nodes: Tensor, neighbours: Tensor, node_count: int) -> Tensor:
+        """From n of the batch's `node_count` nodes, (n, C), and their neighbours' targets, (n, S, C)."""
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def update_target_encoder(self) -> None:
+        for target, trained in zip(self.target_encoder.parameters(), self.backbone.parameters(), strict=True):
+            target.lerp_(trained, 1 - self.options.target_decay)
+
+
+def sample_neighbours(batch: GraphBatch, nodes: Tensor, count: int) -> Tensor:
+    """(len(nodes), count) uniform draws from each node's neighbours and itself."""
+    self_loops = torch.arange(len(batch.x), device=nodes.device).expand(2, -1)
+    senders, receivers = torch.cat([batch.edge_index, self_loops], dim=1)
+    degrees = receivers.bincount()
+    starts = degrees.cumsum(0) - degrees
+    draws = torch.randint(2**62, (len(nodes), count), device=nodes.device) % degrees[nodes, None]
+    by_receiver = receivers.argsort(stable=True)
+    return senders[by_receiver[starts[nodes, None] + draws]]

@@ -1,0 +1,1 @@
+"""GPromptShield, and the pseudo-labels of its second strategy."""
