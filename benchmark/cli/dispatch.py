@@ -73,6 +73,8 @@ def _run(**given: Any) -> int:
     _show(
         wrapped(f"\nWritten to {request.folder / 'leaderboard.md'}, with .csv and .tex forms and runs.csv.")
     )
+    for path in result.curves:
+        _show(wrapped(f"Drawn in {path}, and as .png."))
     if not request.datasets and not request.suite:
         _show(f"This was a quick run. For a full dataset:\n  {_program()} {full_dataset_arguments(request)}")
     if not result.records and not request.shard:

@@ -17,6 +17,7 @@ COMMANDS = {
     "analyze": "Draw patches' neighbours, principal components and t-SNE for images.",
     "speed": "Time training and evaluation beside a plain implementation.",
 }
+_AXES = ("shots", "weights", "epochs")  # only `run` takes several values for these
 _MACHINE = ("data_root", "device", "offline")
 
 
@@ -27,6 +28,11 @@ class _Parser(ArgumentParser):
     def add_run_options(self, *names: str) -> None:
         for name in names:
             self.add_argument(f"--{name.replace('_', '-')}", **FLAGS[name])
+
+    def add_axis(self, name: str) -> None:
+        flag = dict(FLAGS[name])
+        flag["help"] += "; several give one table and a curve"
+        self.add_argument(f"--{name}", nargs="+", **flag)
 
 
 def build_parser(command: str, program: str) -> ArgumentParser:
@@ -40,7 +46,11 @@ def build_parser(command: str, program: str) -> ArgumentParser:
         argument_default=SUPPRESS,
     )
     if command == "run":
-        parser.add_run_options(*FLAGS)
+        for name in FLAGS:
+            if name in _AXES:
+                parser.add_axis(name)
+            else:
+                parser.add_run_options(name)
         return parser
     _ARGUMENTS[command](parser)
     parser.add_run_options("debug")

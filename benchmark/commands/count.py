@@ -5,6 +5,7 @@ from statistics import fmean
 
 import torch
 
+from graphprompt_bench.benchmark.core.axes import axis_name
 from graphprompt_bench.benchmark.core.backbone import ImageBackbone
 from graphprompt_bench.benchmark.core.backbone_loading import create_backbone
 from graphprompt_bench.benchmark.core.console import log
@@ -40,6 +41,8 @@ def write_counts(request: Request) -> list[Grid]:
 def count(request: Request) -> list[Grid]:
     """The counted table, then the published one."""
     planner = Planner(replace(request, device="cpu"))
+    if planner.axes:
+        raise BenchmarkError(f"A suite that is counted takes one value for {axis_name(planner.axes[0])}.")
     suite = planner.suite
     assert suite is not None
     counted = _model_sizes(suite, planner) if suite.kind == "model_sizes" else _split_sizes(suite, planner)

@@ -6,6 +6,7 @@ from pathlib import Path
 from graphprompt_bench.benchmark.core.console import log
 from graphprompt_bench.benchmark.planning.request import DEFAULT_OUT
 from graphprompt_bench.benchmark.records.store import RecordStore
+from graphprompt_bench.benchmark.reporting.curve_files import write_curves
 from graphprompt_bench.benchmark.reporting.formats import as_text
 from graphprompt_bench.benchmark.reporting.latex_options import FILE_NAME, LatexOptions
 from graphprompt_bench.benchmark.reporting.leaderboard import check_folder, gather, write_leaderboard
@@ -48,6 +49,7 @@ def leaderboard(
         check_names(board.tables, given)
         LatexOptions.read(out).updated(given).save(out, overwrite)
     grids = write_leaderboard(out, board)
+    write_curves(out, board.tables, board.tables, overwrite)
     if has_options:
         log.info(f"The LaTeX is in {out / 'tables'}. {out / FILE_NAME} keeps these options for later runs.")
         grids = [table.grid for table in paper_tables(board.tables, LatexOptions.read(out)).values()]

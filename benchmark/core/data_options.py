@@ -11,6 +11,7 @@ DecimalMark = Literal["auto", "point", "comma"]
 ShotRule = Literal["per_class", "per_class_at_most", "per_class_of_all", "total", "total_scaffolds"]
 # They say how to read a user's own file. A named set's columns and task are fixed.
 TABLE_OPTIONS = ("smiles_column", "label_columns", "task", "decimal_mark", "split_column")
+SHOT_OPTIONS = ("shot_rule", "redraw_shots")  # they apply only with --shots
 
 
 class DataOptions(TypedOptions):

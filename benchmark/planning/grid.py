@@ -1,12 +1,14 @@
 """The table cells that a request asks for, before anything is loaded."""
 
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+from graphprompt_bench.benchmark.core.axes import SHOTS, WEIGHTS, describe_value, shot_counts
 from graphprompt_bench.benchmark.core.baselines import ALL_BASELINES
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, unknown_name
-from graphprompt_bench.benchmark.core.overrides import parse_assignments
+from graphprompt_bench.benchmark.core.overrides import describe
 from graphprompt_bench.benchmark.core.registry import DISABLED, METHODS, canonical
 from graphprompt_bench.benchmark.planning.request import Request
 from graphprompt_bench.benchmark.suites.schema import Column, Row, Suite
@@ -19,15 +21,20 @@ class CellRequest:
     method: str
     backbone: str | None  # an estimator that needs none may go without
     dataset: str | Path | None
-    weights: str | Path | None
     seeds: list[int]
+    weights: str | Path | None = None
+    shots: int | None = None
+    varied: tuple[str, ...] = ()  # `weights` and `shots`, if other cells have other values for them
+    axis_values: dict[str, Any] = field(default_factory=dict)  # one of each list of values in `--set`
     row_values: dict[str, Any] = field(default_factory=dict)  # a suite row's options, which win over `--set`
-    column_values: dict[str, Any] = field(default_factory=dict)  # likewise a column's data options
+    column_values: dict[str, Any] = field(default_factory=dict)  # likewise a column's, after their owners
     is_optional: bool = False  # it comes from `--method baselines`, and is left out unless it fits
 
     def __str__(self) -> str:
         subject = f"{self.method} on {self.backbone}" if METHODS[self.method].needs_backbone else self.method
-        return f"{subject}, {self.dataset or 'the quick run'}"
+        varied = [describe_value(axis, getattr(self, axis)) for axis in self.varied]
+        words = [subject, str(self.dataset or "the quick run"), *varied, describe(self.axis_values)]
+        return ", ".join(filter(None, words))
 
 
 def grid_cells(request: Request) -> list[CellRequest]:
@@ -55,42 +62,57 @@ def grid_cells(request: Request) -> list[CellRequest]:
 
     cells = [
         CellRequest(
-            method,
-            backbone,
-            source,
-            request.weights,
-            request.seed_list,
-            is_optional=method in request.optional_methods,
+            method, backbone, source, request.seed_list, is_optional=method in request.optional_methods
         )
         for backbone in backbones
         for source in sources
         for method in request.methods
         if is_wanted(method, backbone)
     ]
-    return _in_shard(cells, request)
+    return [own for cell in cells for own in _for_each(cell, [*request.weight_list], request.shot_list)]
 
 
 def suite_cells(suite: Suite, request: Request) -> list[CellRequest]:
-    cells = [
-        suite_cell(suite, row, column, request) for column in suite.columns.values() for row in suite.rows
-    ]
-    return _in_shard(cells, request)
+    places = product(suite.columns.values(), suite.rows)
+    return [cell for column, row in places for cell in _cells_at(suite, row, column, request)]
 
 
 def suite_cell(suite: Suite, row: Row, column: Column, request: Request) -> CellRequest:
-    return CellRequest(
-        method=canonical(row.method),
-        backbone=suite.backbone_of(row),
+    """The first, where there are several weights or shots."""
+    return _cells_at(suite, row, column, request)[0]
+
+
+def _cells_at(suite: Suite, row: Row, column: Column, request: Request) -> list[CellRequest]:
+    """A row's own weights and shots win over the request's, and those over the column's and the suite's."""
+    method = canonical(row.method)
+    is_suggested = suite.recommend and method not in request.named_methods
+    cell = CellRequest(
+        method=method,
+        backbone=suite.backbone_of(row, column),
         dataset=column.dataset,
-        weights=request.weights or suite.weights_of(column, row),
         seeds=request.seed_list,
-        row_values=parse_assignments(row.set),
-        column_values=parse_assignments(column.set),
-        is_optional=canonical(row.method) in request.optional_methods,
+        row_values=row.values,
+        column_values=column.values,
+        is_optional=is_suggested or method in request.optional_methods,
     )
+    requested_weights: list[str | Path | None] = [] if row.weights else [*request.weight_list]
+    shots = shot_counts(row.shots) or request.shot_list or suite.shots_of(column)
+    return _for_each(cell, requested_weights or [suite.weights_of(column, row)], shots)
 
 
-def _in_shard(cells: list[CellRequest], request: Request) -> list[CellRequest]:
+def _for_each(
+    cell: CellRequest, weights: list[str | Path | None], shots: list[int | None]
+) -> list[CellRequest]:
+    if not METHODS[cell.method].needs_backbone:
+        weights = []
+    varied = tuple(axis for axis, values in ((WEIGHTS, weights), (SHOTS, shots)) if len(values) > 1)
+    return [
+        replace(cell, weights=reference, shots=count, varied=varied)
+        for reference, count in product(weights or [None], shots or [None])
+    ]
+
+
+def in_shard(cells: list[CellRequest], request: Request) -> list[CellRequest]:
     """Assigns runs to shards round-robin, ignoring which are finished, so that every shard agrees.
 
     Shard N is shard 0, so they may be counted from 0 or from 1.

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
+from graphprompt_bench.benchmark.core.axes import DATA, SHOTS, WEIGHTS
 from graphprompt_bench.benchmark.core.console import log
 from graphprompt_bench.benchmark.core.data import Dataset
 from graphprompt_bench.benchmark.core.data_options import DataOptions
@@ -18,9 +19,10 @@ from graphprompt_bench.benchmark.core.plugins import load_plugins
 from graphprompt_bench.benchmark.core.registry import BACKBONES, INPUT_KINDS, METHODS, canonical
 from graphprompt_bench.benchmark.core.storage import value_digest
 from graphprompt_bench.benchmark.core.weights import Weights
-from graphprompt_bench.benchmark.planning.assignments import DATA, Assignments
-from graphprompt_bench.benchmark.planning.data import RunData, options_that_apply, run_data
-from graphprompt_bench.benchmark.planning.grid import CellRequest, grid_cells, suite_cells
+from graphprompt_bench.benchmark.planning.assignments import Assignments
+from graphprompt_bench.benchmark.planning.data import RunData, draw_shots, options_that_apply, run_data
+from graphprompt_bench.benchmark.planning.data_kinds import for_its_data
+from graphprompt_bench.benchmark.planning.grid import CellRequest, grid_cells, in_shard, suite_cells
 from graphprompt_bench.benchmark.planning.quick import quick_run_for
 from graphprompt_bench.benchmark.planning.request import Request
 from graphprompt_bench.benchmark.planning.resources import LoadedWeights, ResourceCache, Source
@@ -54,26 +56,36 @@ class Planner:
     """Every command that takes a `Request` starts here. Unless it `may_train`, it downloads nothing."""
 
     def __init__(self, request: Request, may_train: bool = True) -> None:
-        self.request = request
         self.plugins = load_plugins(request.plugins)
         # A cluster's head may lack the GPU that its workers have.
         self.device = choose_device("auto" if request.ray_address else request.device)
+        self.resources = ResourceCache(request, self.device, may_train)
+        self.request = request = for_its_data(request, self.resources)
         self.suite = request.layout and select(request.layout, request)
-        self.cells = suite_cells(self.suite, request) if self.suite else grid_cells(request)
-        self.assignments = Assignments(request, self.cells)
-        self.resources = ResourceCache(request, self.assignments, self.device, may_train)
+        asked = suite_cells(self.suite, request) if self.suite else grid_cells(request)
+        self.assignments = Assignments(request, asked)
+        self.cells = self._spread(asked)
         self._run_data = cache(self._draw)
         self._code_spec: Callable[[str, Any], dict[str, Any]] = cache(code_spec)
         self._shared: dict[Any, RunResources] = {}
         for cell in self.cells:  # a suite's faults too are refused before any data is read
             if not cell.is_optional:
                 METHODS[cell.method].Options.parse(self.assignments.method_options(cell, {}))
-        if request.optional_methods:
+        if any(cell.is_optional for cell in self.cells):
             self._keep_fitting_baselines()
         _refuse_if_all([missing_site(cell.method, cell.backbone) for cell in self.cells])
 
+    @cached_property
+    def axes(self) -> tuple[str, ...]:
+        """What the request gives several values."""
+        lists: dict[str, list[Any]] = {SHOTS: self.request.shot_list, WEIGHTS: self.request.weight_list}
+        listed = {axis for axis, values in lists.items() if len(values) > 1}
+        return tuple(sorted(listed | self.assignments.axes))
+
     def plan(self) -> list[PlannedRun]:
         """Every run of the request, once."""
+        if not self.suite:
+            self._check_shots()
         outcomes = [(cell, self.try_cell(cell)) for cell in self.cells]
         errors = [(cell, outcome) for cell, outcome in outcomes if isinstance(outcome, BenchmarkError)]
         planned = [(cell, outcome) for cell, outcome in outcomes if isinstance(outcome, list)]
@@ -99,22 +111,25 @@ class Planner:
     def plan_cell(self, cell: CellRequest) -> list[PlannedRun]:
         """A run for each of the cell's seeds."""
         learner = METHODS[cell.method]
-        source = cell.dataset or quick_run_for(cell.backbone or "").dataset
+        source = _source_of(cell)
         typed = self.assignments.data_options(cell)
         as_read = self.resources.dataset(source, DataOptions.parse(typed))
         modality = as_read.inputs.modality
         if learner.needs_backbone:
             check_reads(cell.backbone or "", as_read)
-        recipe = self.recipe(cell, modality, level_of(as_read, DataOptions.parse(typed)))
-        data_options = DataOptions.parse(recipe.data | typed)
-        applied = options_that_apply(source, data_options, self.request.shots, self.resources)
+        recipe, data_options = self._recipe_and_data_options(cell)
+        applied = options_that_apply(source, data_options, cell.shots, self.resources)
         self.assignments.note_applied(DATA, applied)
         # Drawn before the weights are sought, so that too few shots are refused before any pre-training.
         applying = DataOptions.parse(data_options.model_dump(include=applied))
-        draws = {seed: seed if applying.redraw_shots else 0 for seed in cell.seeds}
-        data = {seed: self._run_data(source, data_options, applying, draw) for seed, draw in draws.items()}
+        data = {
+            seed: self._run_data(
+                source, data_options, applying, cell.shots, seed if applying.redraw_shots else 0
+            )
+            for seed in cell.seeds
+        }
         if issubclass(learner, Method):
-            stated = self.assignments.settings(INPUT_KINDS[modality].settings_type)
+            stated = self.assignments.settings(cell, INPUT_KINDS[modality].settings_type)
             check_can_damage(self.resources.shaped(source, data_options), stated)
         loaded = self._weights(cell, source, data_options) if learner.needs_backbone else None
 
@@ -137,7 +152,8 @@ class Planner:
             settings=stated_settings,
             options={key: value for key, value in method.options.items() if value != by_protocol[key]},
             data_options={key: value for key, value in typed.items() if key in applied}
-            | self._pretraining(loaded),
+            | self._pretraining(cell, loaded),
+            axes=self.axes,
         )
 
         wrapped = loaded.wrapped if loaded else None
@@ -160,10 +176,26 @@ class Planner:
             runs = [replace(run, spec=run.spec.replace(tuning=tuning)) for run in runs]
         return runs
 
+    def _spread(self, cells: list[CellRequest]) -> list[CellRequest]:
+        """Along the lists of values in `--set`, and then over the shards."""
+        return in_shard([own for cell in cells for own in self.assignments.along_axes(cell)], self.request)
+
+    def _check_shots(self) -> None:
+        """Refuses a count that some dataset cannot give, before a smaller one has led to any pre-training."""
+        for cell in self.cells:
+            if SHOTS not in cell.varied:
+                continue
+            try:
+                _, options = self._recipe_and_data_options(cell)
+                dataset = self.resources.shaped(_source_of(cell), options)
+            except (UnavailableError, MismatchError):
+                continue  # planning the cell says what is wrong
+            draw_shots(dataset, options, cell.shots, seed=0)
+
     def _keep_fitting_baselines(self) -> None:
         if self.suite:
             self.suite = with_fitting_baselines(self.suite, self.request, self._fits)
-            self.cells = suite_cells(self.suite, self.request)
+            self.cells = self._spread(suite_cells(self.suite, self.request))
         else:
             self.cells = [cell for cell in self.cells if not cell.is_optional or self._fits(cell)]
         if not self.cells:
@@ -171,17 +203,22 @@ class Planner:
 
     def _fits(self, cell: CellRequest) -> bool:
         learner = METHODS[cell.method]
-        source = cell.dataset or quick_run_for(cell.backbone or "").dataset
-        typed = self.assignments.data_options(cell)
-        options = DataOptions.parse(typed)
         try:
-            as_read = self.resources.dataset(source, options)
-            recipe = self.recipe(cell, as_read.inputs.modality, level_of(as_read, options))
-            dataset = self.resources.shaped(source, DataOptions.parse(recipe.data | typed))
+            recipe, options = self._recipe_and_data_options(cell)
+            dataset = self.resources.shaped(_source_of(cell), options)
         except (UnavailableError, MismatchError):
-            return not self.suite  # planning the cell says what is wrong, and a suite goes on without it
+            # Planning the cell says what is wrong, and a suite goes on without its added baselines.
+            return not self.suite or self.suite.recommend
         has_recipe = recipe.source is not None or not issubclass(learner, Method)
         return has_recipe and suits(learner, cell.backbone, dataset)
+
+    def _recipe_and_data_options(self, cell: CellRequest) -> tuple[Recipe, DataOptions]:
+        """The recipe depends on the data as it is read, and may in turn set data options."""
+        typed = self.assignments.data_options(cell)
+        options = DataOptions.parse(typed)
+        as_read = self.resources.dataset(_source_of(cell), options)
+        recipe = self.recipe(cell, as_read.inputs.modality, level_of(as_read, options))
+        return recipe, DataOptions.parse(recipe.data | typed)
 
     def recipe(self, cell: CellRequest, modality: str, level: str = "graph") -> Recipe:
         shot_rule = self.assignments.data_options(cell).get("shot_rule", "unstated")
@@ -192,7 +229,7 @@ class Planner:
             backbone=cell.backbone or "",
             method=cell.method,
             dataset=canonical(cell.dataset) if is_registered(cell.dataset) else "",
-            shots=str(shot_rule) if self.request.shots else "none",
+            shots=str(shot_rule) if cell.shots else "none",
         )
 
     def settings(
@@ -204,7 +241,7 @@ class Planner:
         kind = INPUT_KINDS[modality]
         is_quick = cell.dataset is None
         of_weights = kind.settings_for(weights, is_quick)
-        stated = self.assignments.settings(kind.settings_type)
+        stated = self.assignments.settings(cell, kind.settings_type)
         if is_quick and kind.quick_run:
             stated = kind.quick_run.settings | of_weights | stated
         settings = kind.settings_type.parse(of_weights | recipe.settings | stated).model_dump(mode="json")
@@ -213,15 +250,21 @@ class Planner:
     def _recipe_options(self, cell: CellRequest, recipe: Recipe) -> dict[str, Any]:
         return recipe.options if issubclass(METHODS[cell.method], Method) else {}
 
-    def _draw(self, source: Source, options: DataOptions, applying: DataOptions, seed: int) -> RunData:
-        return run_data(self.resources.shaped(source, options), source, applying, self.request.shots, seed)
+    def _draw(
+        self, source: Source, options: DataOptions, applying: DataOptions, shots: int | None, seed: int
+    ) -> RunData:
+        return run_data(self.resources.shaped(source, options), source, applying, shots, seed)
 
     def _weights(self, cell: CellRequest, source: Source, options: DataOptions) -> LoadedWeights:
         assert cell.backbone is not None
         reference = cell.weights
         if reference is None and cell.dataset is None:
             reference = self.resources.quick_weights(cell.backbone, source, options)
-        return self.resources.weights(cell.backbone, reference, source, options)
+        pretraining = self.assignments.pretraining(cell)
+        loaded = self.resources.weights(cell.backbone, reference, source, options, pretraining)
+        if loaded.is_pretrained_here:
+            self.assignments.note_pretrained()
+        return loaded
 
     def _auxiliary(self, cell: CellRequest, options: Any, tested_on: Dataset) -> tuple[Dataset, ...]:
         data_options = DataOptions.parse(self.assignments.data_options(cell))
@@ -232,8 +275,8 @@ class Planner:
             )
         return others
 
-    def _pretraining(self, loaded: LoadedWeights | None) -> dict[str, Any]:
-        values = self.assignments.pretraining if loaded and loaded.is_pretrained_here else {}
+    def _pretraining(self, cell: CellRequest, loaded: LoadedWeights | None) -> dict[str, Any]:
+        values = self.assignments.pretraining(cell) if loaded and loaded.is_pretrained_here else {}
         return {FOR_PRETRAINING + key: value for key, value in values.items()}
 
     def _backbone_spec(self, cell: CellRequest, loaded: LoadedWeights | None) -> BackboneSpec | None:
@@ -271,15 +314,20 @@ class Planner:
         return self._shared[key]
 
 
+def _source_of(cell: CellRequest) -> Source:
+    return cell.dataset or quick_run_for(cell.backbone or "").dataset
+
+
 def _is_other_partners(cell: CellRequest, error: BenchmarkError, planned: list[CellRequest]) -> bool:
-    """A backbone skips the datasets it cannot read, as long as nothing named is left with no partner."""
+    """A backbone or weights skip data they cannot read, as long as nothing named is left with no partner."""
     partnered = [done for done in planned if METHODS[done.method].needs_backbone]
-    has_backbone = any(done.backbone == cell.backbone for done in partnered)
-    return (
-        isinstance(error, MismatchError)
-        and has_backbone
-        and any(done.dataset == cell.dataset for done in partnered)
+    has_data = any(
+        (done.dataset, done.shots, done.axis_values) == (cell.dataset, cell.shots, cell.axis_values)
+        for done in partnered
     )
+    has_backbone = any(done.backbone == cell.backbone for done in partnered)
+    has_weights = any(done.weights == cell.weights for done in partnered)
+    return isinstance(error, MismatchError) and has_data and has_backbone and has_weights
 
 
 def _smiles_digest(dataset: Dataset, learner: type[Learner]) -> str | None:

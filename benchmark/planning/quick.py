@@ -34,7 +34,7 @@ def full_dataset_arguments(request: Request) -> str:
     datasets = dict.fromkeys(quick_run_for(name).full_dataset for name in request.backbones)
     methods = [*request.named_methods, ALL_BASELINES] if request.optional_methods else request.methods
     words = ["--method", *methods, "--backbone", *request.backbones, "--dataset", *datasets]
-    if request.weights:
-        words += ["--weights", str(request.weights)]
+    if request.weight_list:
+        words += ["--weights", *map(str, request.weight_list)]
     words += [f"--plugin={path}" for path in request.plugins]
     return shlex.join([*words, "--seeds", "0", "1", "2"])

@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from graphprompt_bench.benchmark.core.axes import shot_counts
 from graphprompt_bench.benchmark.core.baselines import ALL_BASELINES, BASELINES
 from graphprompt_bench.benchmark.core.callbacks import Callback
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 DEFAULT_OUT = "results/local"
 MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
 SWITCH: dict[str, Any] = {"action": "store_true"}
+Shots = int | Literal["all"]
 
 
 def option(help: str, default: Any = None, **flag: Any) -> Any:
@@ -41,20 +43,24 @@ class Request:
         **MANY,
     )
     _: KW_ONLY
-    suite: str | Path | None = option(
+    suite: str | Path | Mapping[str, Any] | None = option(
         "a table to run; other options narrow or override it", metavar="NAME|FILE"
     )
-    weights: str | Path | None = option(
+    weights: str | Path | Sequence[str | Path] | None = option(
         "the backbone's weights: a tag, a file, `random`, or pretrain:OBJECTIVE[@DATASET]", metavar="TAG|PATH"
     )
     seeds: int | Sequence[int] | None = option("training seeds (default: 0)", metavar="N", type=int, **MANY)
     protocol: Literal["standard", "paper"] = option(
         "standard (the default), or paper: each source's own recipe", "standard"
     )
-    shots: int | None = option("train and validate on K samples a class", metavar="K", type=int)
-    epochs: int | None = option("passes over the training data", metavar="N", type=int)
+    shots: Shots | Sequence[Shots] | None = option(
+        "train and validate on K samples a class, or on `all`", metavar="K"
+    )
+    epochs: int | Sequence[int] | None = option("passes over the training data", metavar="N", type=int)
     set: Mapping[str, Any] | Sequence[str] | str | None = option(
-        "settings and options; `METHOD.KEY=VALUE` sets one method's", metavar="KEY=VALUE", **MANY
+        "settings and options; `METHOD.KEY=VALUE` sets one method's, and `KEY=A,B` compares values",
+        metavar="KEY=VALUE",
+        **MANY,
     )
     tune: int | None = option("first give each method N trials on validation data", metavar="N", type=int)
     config: str | Path | None = option("any of these options, from a file", metavar="FILE.yaml")
@@ -87,8 +93,10 @@ class Request:
     verbose: bool = False  # show messages and progress, as the command line does
 
     def __post_init__(self) -> None:
-        for name in ("shots", "tune", "workers", "cpus_per_run"):
-            if (count := getattr(self, name)) is not None and count < 1:
+        counts = [(name, getattr(self, name)) for name in ("tune", "workers", "cpus_per_run")]
+        counts += [("shots", count) for count in self.shot_list]
+        for name, count in counts:
+            if count is not None and count < 1:
                 raise BenchmarkError(f"Invalid {name}={count}: it must be at least 1.")
         if not self.seed_list or min(self.seed_list) < 0:
             raise BenchmarkError(f"Invalid seeds={self.seeds}: give one or more, none of them negative.")
@@ -143,6 +151,15 @@ class Request:
     @cached_property
     def seed_list(self) -> list[int]:
         return _distinct(0 if self.seeds is None else self.seeds)
+
+    @cached_property
+    def shot_list(self) -> list[int | None]:
+        """Empty if none was given. None stands for the whole training split."""
+        return shot_counts(self.shots)
+
+    @cached_property
+    def weight_list(self) -> list[str | Path]:
+        return _distinct(self.weights)
 
     @cached_property
     def plugins(self) -> list[str]:

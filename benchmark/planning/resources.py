@@ -20,7 +20,6 @@ from graphprompt_bench.benchmark.core.options import TypedOptions
 from graphprompt_bench.benchmark.core.registry import BACKBONES, PASSED, canonical
 from graphprompt_bench.benchmark.core.storage import data_folder
 from graphprompt_bench.benchmark.core.weights import State, Weights
-from graphprompt_bench.benchmark.planning.assignments import Assignments
 from graphprompt_bench.benchmark.planning.quick import stand_in
 from graphprompt_bench.benchmark.planning.request import Request
 from graphprompt_bench.benchmark.suites.schema import PRETRAIN
@@ -50,19 +49,16 @@ class _Seed(TypedOptions):
 class ResourceCache:
     """Unless it `may_train`, weights that would have to be pre-trained count as unavailable."""
 
-    def __init__(
-        self, request: Request, assignments: Assignments, device: torch.device, may_train: bool
-    ) -> None:
+    def __init__(self, request: Request, device: torch.device, may_train: bool) -> None:
         self._root = data_folder(request.data_root)
         self._offline = request.offline or not may_train
-        self._assignments = assignments
         self._models = request.models
         self._device = device
         self._may_train = may_train
         self._read = _remembered(self._read_dataset)
         self._loaded = _remembered(self._load_weights)
         self._wrapped = cache(self._wrap)
-        self._pretrained = cache(self._pretrain)
+        self._pretrained: dict[Any, Path] = {}
         self.shaped: Callable[[Source, DataOptions], Dataset] = cache(self._shape)
         self.quick_weights = cache(self._released_or_stand_in)
 
@@ -73,9 +69,14 @@ class ResourceCache:
         return self._read(source, DataOptions.parse(options.model_dump(exclude=left_out)))
 
     def weights(
-        self, backbone: str, reference: Source | None, source: Source, options: DataOptions
+        self,
+        backbone: str,
+        reference: Source | None,
+        source: Source,
+        options: DataOptions,
+        pretraining: dict[str, Any],
     ) -> LoadedWeights:
-        """Weights that fit the dataset."""
+        """Weights that fit the dataset. Any that are trained here follow the `pretraining` values."""
         if backbone.startswith(PASSED):
             return self._wrapped(backbone, reference, source, options)
         dataset = self.shaped(source, options)
@@ -88,8 +89,12 @@ class ResourceCache:
             # Another dataset shares only how features are made, so that its weights serve every task.
             of_features = DataOptions(feature_width=options.feature_width, transform=options.transform)
             shared = options if is_own else of_features
-            self._assignments.note_pretrained()
-            reference = self._pretrained(backbone, canonical(objective), other, shared)
+            key = backbone, canonical(objective), other, shared, repr(pretraining)
+            if key not in self._pretrained:
+                self._pretrained[key] = self._pretrain(
+                    backbone, canonical(objective), other, shared, pretraining
+                )
+            reference = self._pretrained[key]
         loaded = self._loaded(backbone, reference, dataset.inputs.modality, dataset.inputs.feature_width)
         _check_fit(loaded.weights, dataset)
         return loaded._replace(is_pretrained_here=is_pretrained_here)
@@ -131,8 +136,10 @@ class ResourceCache:
             backbone.weights, backbone.pretext, partial(deepcopy, backbone), wrapped=backbone
         )
 
-    def _pretrain(self, backbone: str, objective: str, source: Source, options: DataOptions) -> Path:
-        values = dict(self._assignments.pretraining)
+    def _pretrain(
+        self, backbone: str, objective: str, source: Source, options: DataOptions, pretraining: dict[str, Any]
+    ) -> Path:
+        values = dict(pretraining)
         seed = _Seed.parse({"seed": values.pop("seed", 0)}).seed
         plan = Pretraining.of(backbone, objective, self.shaped(source, options), values, seed)
         label = f"{objective} on {plan.dataset.name}"
@@ -144,7 +151,7 @@ class ResourceCache:
 
     def _released_or_stand_in(self, name: str, source: str, options: DataOptions) -> Path | None:
         try:
-            self.weights(name, None, source, options)
+            self.weights(name, None, source, options, pretraining={})
         except UnavailableError as error:
             dataset = self.dataset(source, options)
             log.warning(f"{error}\nUsing a stand-in trained on {dataset.name}. It is not the real {name}.")

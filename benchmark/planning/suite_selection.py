@@ -20,16 +20,33 @@ def select(suite: Suite, request: Request) -> Suite:
         new = [name for name in request.methods if all(canonical(row.method) != name for row in chosen)]
         backbones = dict.fromkeys(row.backbone for row in rows)
         rows = chosen + [Row(label=name, method=name, backbone=on) for name in new for on in backbones]
-    if request.weights and len({row.backbone for row in rows}) > 1:
-        raise BenchmarkError(
-            f"{suite.name} has several backbones. Say which --weights is for with --backbone."
-        )
-    columns = dict(pair for source in request.datasets for pair in _columns(suite, str(source)))
-    return suite.model_copy(update={"rows": rows, "columns": columns or suite.columns})
+    columns: dict[str, Column] = {}
+    for label, column in new_columns(request.datasets).items():
+        columns |= _own_columns(suite, column.dataset) or {label: column}
+    selected = suite.model_copy(update={"rows": rows, "columns": columns or suite.columns})
+    if request.weight_list:
+        _check_one_backbone(selected)
+    return selected
+
+
+def new_columns(sources: list[str | Path]) -> dict[str, Column]:
+    """Each is labelled by its file's name, or by its path where two share a name."""
+    names = [Path(source).name for source in sources]
+    return {
+        name if name and names.count(name) == 1 else str(source): Column(dataset=str(source))
+        for name, source in zip(names, sources, strict=True)
+    }
+
+
+def _check_one_backbone(suite: Suite) -> None:
+    rows = [row for row in suite.rows if not row.weights]
+    if len({suite.backbone_of(row, column) for row in rows for column in suite.columns.values()}) > 1:
+        flag = "--dataset" if any(column.backbone for column in suite.columns.values()) else "--backbone"
+        raise BenchmarkError(f"{suite.name} has several backbones. Say which --weights is for with {flag}.")
 
 
 def with_fitting_baselines(suite: Suite, request: Request, fits: Callable[[CellRequest], bool]) -> Suite:
-    """Without the rows that `--method baselines` brought and that fit none of the columns."""
+    """Without the optional rows, such as those of `--method baselines`, that fit none of the columns."""
 
     def stays(row: Row) -> bool:
         cells = (suite_cell(suite, row, column, request) for column in suite.columns.values())
@@ -45,6 +62,5 @@ def _on_backbone(suite: Suite, rows: list[Row], name: str) -> list[Row]:
     ]
 
 
-def _columns(suite: Suite, source: str) -> list[tuple[str, Column]]:
-    own = [pair for pair in suite.columns.items() if canonical(pair[1].dataset) == canonical(source)]
-    return own or [(Path(source).name, Column(dataset=source))]
+def _own_columns(suite: Suite, source: str) -> dict[str, Column]:
+    return {label: own for label, own in suite.columns.items() if canonical(own.dataset) == canonical(source)}

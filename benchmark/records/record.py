@@ -62,6 +62,7 @@ class Invocation(Frozen):
     settings: dict[str, Any]  # those that overrule the protocol's
     options: dict[str, Any]  # the method's, where they differ from the protocol's
     data_options: dict[str, Any]  # with any `pretrain.` keys
+    axes: tuple[str, ...] = ()  # what the commands that asked for the run gave several values
 
     @property
     def pretraining(self) -> dict[str, str]:

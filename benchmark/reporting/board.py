@@ -26,11 +26,14 @@ class Board:
         return cls(records, tables + build_tables(records, placed))
 
     def showing(self, records: list[RunRecord], suite: Suite | None) -> list[Table]:
-        """The tables that a command's runs are in."""
+        """The tables that a command's runs are in. With a suite, its own, and others only for the rest."""
         names = {record.name for record in records}
-        tables = [
-            table
-            for table in self.tables
-            if suite is None or (table.suite and table.suite.name == suite.name)
-        ]
-        return [table for table in tables if any(run.name in names for run in table.members)] or tables
+        if suite is None:
+            return _holding(self.tables, names) or self.tables
+        own = [table for table in self.tables if table.suite and table.suite.name == suite.name]
+        left_out = names - {run.name for table in own for run in table.members}
+        return (_holding(own, names) or own) + _holding(self.tables, left_out)
+
+
+def _holding(tables: list[Table], names: set[str]) -> list[Table]:
+    return [table for table in tables if any(run.name in names for run in table.members)]

@@ -1,18 +1,17 @@
 """The words around a table. They state what was done, which the records know, and not what was asked for."""
 
+from graphprompt_bench.benchmark.core.axes import axis_name
 from graphprompt_bench.benchmark.core.overrides import describe
 from graphprompt_bench.benchmark.records.spec import MetricSpec
 from graphprompt_bench.benchmark.reporting.cells import SIGNIFICANCE
-from graphprompt_bench.benchmark.reporting.grouping import shared_settings
+from graphprompt_bench.benchmark.reporting.conditions import (
+    common_settings,
+    differences,
+    name_columns,
+    shots_text,
+)
 from graphprompt_bench.benchmark.reporting.tables import Table
 
-SHOT_RULES = {
-    "per_class": "{} shots a class",
-    "per_class_at_most": "up to {} shots a class",
-    "per_class_of_all": "{} shots a class from the whole set, with no validation split",
-    "total": "{} shots in total",
-    "total_scaffolds": "up to {} shots in total, by whole scaffolds",
-}
 MOST_WEIGHTS_IN_A_TITLE = 5
 
 
@@ -28,17 +27,15 @@ def has_mixed_metrics(table: Table) -> bool:
 def title(table: Table) -> str:
     names = dict.fromkeys(run.spec.weights.name for run in table.runs if run.spec.weights)
     weights = ", ".join(names) if len(names) <= MOST_WEIGHTS_IN_A_TITLE else "as labelled"
-    subject = f"{table.backbone}, weights: {weights}" if weights else table.backbone or "No backbone"
+    backbones = " and ".join(dict.fromkeys(run.spec.backbone_name for run in table.runs if run.spec.backbone))
+    subject = f"{backbones}, weights: {weights}" if backbones else table.backbone or "No backbone"
     return f"{table.suite.title}, measured on {subject}" if table.suite else subject
 
 
-def conditions_text(table: Table) -> str:
-    """The settings that all its runs had."""
-    first = table.runs[0]
-    searched = {key for run in table.runs if run.spec.tuning for key in run.spec.tuning.space}
-    settings = {key: value for key, value in shared_settings(first).items() if key not in searched}
-    pretraining = {key: value for run in table.runs for key, value in run.invocation.pretraining.items()}
-    return describe(settings | pretraining)
+def conditions_text(table: Table, column: str | None = None) -> str:
+    """The settings that all its runs had, or all the runs of one column."""
+    settings = common_settings(table.runs) | (common_settings(table.runs_in(column)) if column else {})
+    return describe({axis_name(axis): value for axis, value in settings.items()})
 
 
 def caption(table: Table) -> str:
@@ -71,8 +68,9 @@ def notes(table: Table) -> list[str]:
         for caveat in dict.fromkeys(caveat for run in of_one_split for caveat in run.data.caveats):
             columns_of.setdefault(caveat, []).append(column)
     is_everywhere = {caveat: len(own) == len(table.metrics) > 1 for caveat, own in columns_of.items()}
-    found = [
-        f"{'Every column' if is_everywhere[text] else ', '.join(own)}: {text}"
+    found = differences(table)
+    found += [
+        f"{'Every column' if is_everywhere[text] else name_columns(table, own)}: {text}"
         for text, own in columns_of.items()
     ]
     if table.outdated_rows:
@@ -86,16 +84,5 @@ def notes(table: Table) -> list[str]:
 
 
 def _shots(table: Table) -> str:
-    data = table.runs[0].spec.data
-    if not data.shots:
-        return ""
-    rules = dict.fromkeys(
-        _shot_rule(run.spec.data.options["shot_rule"], run.spec.protocol.version) for run in table.runs
-    )
-    text = ", " + " or ".join(SHOT_RULES[rule].format(data.shots) for rule in rules)
-    return f"{text}, drawn anew for each seed" if data.options["redraw_shots"] else text
-
-
-def _shot_rule(rule: str, version: int) -> str:
-    """Format 1 took what a short class had, without saying so."""
-    return "per_class_at_most" if (rule, version) == ("per_class", 0) else rule
+    text = shots_text(table.runs)
+    return f", {text}" if text else ""

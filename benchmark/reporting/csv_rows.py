@@ -49,14 +49,14 @@ def run_row(record: RunRecord) -> dict[str, Any]:
 
 def cell_rows(table: Table) -> Iterator[dict[str, Any]]:
     published = _published_beside(table)
-    settings = conditions_text(table) if table.runs else None
+    settings = {column: conditions_text(table, column) for column in table.metrics}
     for row, cells in table.rows.items():
         for column, cell in cells.items():
-            like = next((run.spec for run in cell.runs or table.runs), None)
+            like = next((run.spec for run in cell.runs or table.runs_in(column) or table.runs), None)
             metric = table.metrics[column]
             yield {
                 "method": row,
-                "backbone": table.backbone,
+                "backbone": (cell.runs and cell.runs[0].spec.backbone_name) or table.backbone,
                 "weights": like and like.weights and like.weights.name,
                 "dataset": column,
                 "protocol": like and like.protocol.name,
@@ -72,7 +72,7 @@ def cell_rows(table: Table) -> Iterator[dict[str, Any]]:
                 **{field: cell.mean_of(field) for field in ("trainable_params", "seconds", "pcr", "apm")},
                 "majority_class": table.constant_scores.get(column),
                 "status": cell.status,
-                "settings": settings,
+                "settings": settings[column],
                 "suite": table.suite and table.suite.name,
                 "published_not_measured": published.get(row, {}).get(column),
                 "command": cell.command,

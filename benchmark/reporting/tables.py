@@ -1,38 +1,46 @@
 """Cells that can fairly be compared, with their averages, ranks and standings."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from statistics import fmean
 
 import numpy as np
 
+from graphprompt_bench.benchmark.core.axes import SHOTS
 from graphprompt_bench.benchmark.records.record import RunRecord
 from graphprompt_bench.benchmark.records.spec import MetricSpec
+from graphprompt_bench.benchmark.reporting.axes import axes_of, varied_axes
 from graphprompt_bench.benchmark.reporting.cells import Cell
 from graphprompt_bench.benchmark.reporting.grouping import (
-    conditions,
-    cross,
     group,
     is_estimator,
     newest_versions,
+    table_key,
+    with_estimators,
+)
+from graphprompt_bench.benchmark.reporting.layout import (
+    Entry,
+    Heading,
+    cross,
+    headings,
     split_columns,
     split_rows,
-    weights_family,
-    with_estimators,
 )
 from graphprompt_bench.benchmark.suites.schema import Suite
 
 
 @dataclass(frozen=True)
 class Table:
-    """Runs that share a backbone, weights, protocol, shots and training settings."""
+    """Runs that share a backbone, weights, protocol, shots and training settings, but for its axes."""
 
     backbone: str
     rows: dict[str, dict[str, Cell]]  # every row has every column
     members: list[RunRecord]  # those shown, and the older ones that they hide
     suite: Suite | None = None
     digits: int | None = None  # after the decimal point, if the user chose them
+    row_headings: dict[str, Heading] = field(default_factory=dict)
+    column_headings: dict[str, Heading] = field(default_factory=dict)
 
     @cached_property
     def runs(self) -> list[RunRecord]:
@@ -41,6 +49,14 @@ class Table:
             run.name: run for cells in self.rows.values() for cell in cells.values() for run in cell.runs
         }
         return sorted(shown.values(), key=is_estimator)
+
+    @cached_property
+    def axes(self) -> list[str]:
+        """Those on which the rows of one method, or the columns of one dataset, differ."""
+        lines = [*self.row_headings.values(), *self.column_headings.values()]
+        by_subject = group(lines, lambda heading: heading.subject)
+        varied = {axis for own in by_subject for axis in varied_axes([heading.point for heading in own])}
+        return sorted(varied & (axes_of(self.members) | {SHOTS}))
 
     @property
     def hidden(self) -> int:
@@ -132,20 +148,26 @@ class Table:
 def build_tables(records: Iterable[RunRecord], placed: set[str]) -> list[Table]:
     """For the records that are not yet `placed` in a suite. They come oldest first, and rows best first."""
     records = list(records)
+    axes = axes_of(records)
+    key = partial(table_key, axes=axes)
     estimators = [run for run in records if is_estimator(run)]
     prompts = [run for run in records if not is_estimator(run) and run.name not in placed]
-    groups = [with_estimators(runs, estimators) for runs in group(prompts, _table_key)]
+    groups = [with_estimators(runs, estimators, axes) for runs in group(prompts, key)]
     joined = placed | {run.name for runs in groups for run in runs}
-    groups += group((run for run in estimators if run.name not in joined), _table_key)
-    return [_best_first(members) for members in groups]
+    groups += group((run for run in estimators if run.name not in joined), key)
+    return [_best_first(members, axes) for members in groups]
 
 
-def _table_key(run: RunRecord) -> list[object]:
-    return [conditions(run), weights_family(run)]
-
-
-def _best_first(members: list[RunRecord]) -> Table:
-    runs = newest_versions(members)
-    table = Table(members[0].spec.backbone_name, cross(split_rows(runs), split_columns(runs)), members)
+def _best_first(members: list[RunRecord], axes: set[str]) -> Table:
+    entries = [Entry(run) for run in newest_versions(members)]
+    rows, columns = split_rows(entries, axes), split_columns(entries, axes)
+    backbone = members[0].spec.backbone_name
+    table = Table(
+        backbone,
+        cross(rows, columns),
+        members,
+        row_headings=headings(rows),
+        column_headings=headings(columns),
+    )
     order = sorted(table.rows, key=lambda row: table.ranks.get(row, float("inf")))
     return replace(table, rows={row: table.rows[row] for row in order})

@@ -135,6 +135,11 @@ class _Scheduler:
             if run.spec.uses_plugin and not run.spec.is_trial:  # its source may have been changed back
                 record = record.replace(provenance=record.provenance.replace(reused=now()))
                 self._store.save(record)
+            if not {*run.invocation.axes} <= {*record.invocation.axes}:  # tables are laid out from records
+                axes = sorted({*run.invocation.axes, *record.invocation.axes})
+                invocation = record.invocation.replace(axes=axes)
+                record = record.replace(provenance=record.provenance.replace(invocation=invocation))
+                self._store.save(record)
             self.records[run.spec.id] = record
         return left
 

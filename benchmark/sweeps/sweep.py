@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from importlib.util import find_spec
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -29,18 +30,22 @@ from graphprompt_bench.benchmark.training.resources import PlannedRun
 LARGEST_POOLED_DATASET_BYTES = 200_000_000
 
 
-def sweep(request: Request) -> tuple[list[RunRecord], Board]:
-    """The requested runs' records, and all that the folder holds.
+class Sweep(NamedTuple):
+    planner: Planner
+    planned: list[PlannedRun]
+    records: list[RunRecord]  # of the planned runs
+    board: Board  # all that the folder holds
 
-    However it ends, the leaderboard covers every finished run.
-    """
+
+def sweep(request: Request) -> Sweep:
+    """However it ends, the leaderboard covers every finished run."""
     folder = request.folder
     check_folder(folder, request.overwrite)
     _check_extras(request)
     planner = Planner(request)
     runs = planner.plan()
     if planner.suite:
-        planner.suite.save(folder, whole=request.layout, overwrite=request.overwrite)
+        planner.suite.save(folder, whole=planner.request.layout, overwrite=request.overwrite)
     (folder / "records").mkdir(parents=True, exist_ok=True)
     workers = _choose_workers(planner, runs)
     try:
@@ -55,7 +60,7 @@ def sweep(request: Request) -> tuple[list[RunRecord], Board]:
             records = do(runs, RecordStore(folder))
     finally:
         board = refresh(folder)
-    return records, board
+    return Sweep(planner, runs, records, board)
 
 
 def _check_extras(request: Request) -> None:

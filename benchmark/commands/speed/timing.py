@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from graphprompt_bench.benchmark.commands.speed.products import best_rate, counting_flops
+from graphprompt_bench.benchmark.core.axes import axis_name
 from graphprompt_bench.benchmark.core.backbone import ImageBackbone
 from graphprompt_bench.benchmark.core.device import choose_device, describe_machine, keep_freed_memory
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
@@ -48,6 +49,8 @@ def time_implementation(implementation: str, given: dict[str, Any], seconds: flo
     """
     keep_freed_memory()
     planner = Planner(merged_request(given))
+    if planner.axes:
+        raise BenchmarkError(f"speed takes one value for {axis_name(planner.axes[0])}.")
     device, runs = planner.device, planner.plan()
     spec = runs[0].spec
     if not issubclass(runs[0].learner, Method):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from graphprompt_bench.benchmark.core.axes import ALL_SHOTS
 from graphprompt_bench.benchmark.core.overrides import describe
 from graphprompt_bench.benchmark.core.registry import canonical
 from graphprompt_bench.benchmark.records.spec import WeightsSpec
@@ -81,13 +82,16 @@ def _conditions(table: Table) -> str:
     if not table.runs:
         return "not run"
     spec = table.runs[0].spec
-    shots = {"shots": spec.data.shots} if spec.data.shots else {}
+    counts = dict.fromkeys(run.spec.data.shots or ALL_SHOTS for run in table.runs)
+    shots = {} if [*counts] == [ALL_SHOTS] else {"shots": [*counts]}
     return f"{describe({'protocol': spec.protocol.name} | shots)} {conditions_text(table)}"
 
 
 def _cautions(table: Table) -> Iterator[str]:
     suite = table.suite
-    tags = map(suite.weights_of, suite.columns.values()) if suite else ()
+    tags = [*map(suite.weights_of, suite.columns.values())] if suite else []
+    if suite and any(tags):
+        tags += [row.weights for row in suite.rows]
     declared = {canonical(Path(tag).name): tag for tag in tags if tag}
     others = (run for run in table.runs if canonical(Path(run.invocation.weights or "").name) not in declared)
     for name in dict.fromkeys(run.spec.weights.name for run in others if run.spec.weights):

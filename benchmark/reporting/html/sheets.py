@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from graphprompt_bench.benchmark.reporting.cells import Cell
 from graphprompt_bench.benchmark.reporting.command_lines import command_for
 from graphprompt_bench.benchmark.reporting.grids import RULE_MARKS, Grid, measured_grid
+from graphprompt_bench.benchmark.reporting.grouping import is_estimator
 from graphprompt_bench.benchmark.reporting.tables import Table
 
 
@@ -59,12 +60,20 @@ def _missing_command(table: Table, row: str, column: str) -> str:
     in_column = table.runs_in(column)
     if not in_row or not in_column:
         return ""
-    like, data = in_row[-1], in_column[-1].invocation
+    like = in_row[-1]
+    neighbour = min(reversed(in_column), key=is_estimator)  # a prompt has the column's weights and settings
+    data = neighbour.invocation
     plugins = tuple(dict.fromkeys(like.invocation.plugins + data.plugins))
     typed = like.invocation.replace(
-        dataset=data.dataset, weights=data.weights, data_options=data.data_options, plugins=plugins
+        dataset=data.dataset,
+        weights=data.weights if like.spec.backbone else None,
+        data_options=data.data_options,
+        plugins=plugins,
     )
-    moved = like.replace(provenance=like.provenance.replace(invocation=typed))
+    if not (is_estimator(like) or is_estimator(neighbour)):
+        typed = typed.replace(settings=data.settings)
+    spec = like.spec.replace(data=neighbour.spec.data)
+    moved = like.replace(spec=spec, provenance=like.provenance.replace(invocation=typed))
     return command_for(moved, sorted({run.spec.seed for run in in_row}))
 
 
