@@ -1,6 +1,8 @@
 # The public names. `__init__.py` reads this list, and imports each name when it is first used.
 from .api import run as run
 from .commands.analyze.command import analyze as analyze
+from .commands.compare import Comparison as Comparison
+from .commands.compare import compare as compare
 from .commands.leaderboard import leaderboard as leaderboard
 from .commands.predict.command import evaluate as evaluate
 from .commands.predict.command import predict as predict

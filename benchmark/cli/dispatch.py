@@ -16,7 +16,7 @@ from graphprompt_bench.benchmark.core.errors import BenchmarkError, unknown_name
 
 SOME_RUN_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _COMPUTING = ("run", "predict", "evaluate", "pretrain", "analyze")
-_REPORTING = ("list", "leaderboard", "report")
+_REPORTING = ("list", "leaderboard", "report", "compare")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -104,6 +104,12 @@ def _report(figures: list[str] | None = None, **given: Any) -> None:
     _show(f"Written to {path}")
 
 
+def _compare(**given: Any) -> None:
+    from graphprompt_bench.benchmark.commands.compare import compare
+
+    _show(str(compare(**given)))
+
+
 def _analyze(**given: Any) -> None:
     from graphprompt_bench.benchmark.commands.analyze.command import analyze
 
@@ -150,6 +156,7 @@ _HANDLERS: dict[str, Callable[..., int | None]] = {
     "list": _list,
     "leaderboard": _leaderboard,
     "report": _report,
+    "compare": _compare,
     "analyze": _analyze,
     "predict": partial(_apply_run, "predict"),
     "evaluate": partial(_apply_run, "evaluate"),

@@ -11,6 +11,7 @@ COMMANDS = {
     "list": "Show the methods, backbones and datasets, and which runs on which.",
     "leaderboard": "Rebuild and print the leaderboard from a folder's run records.",
     "report": "Write the tables, curves and plots as one HTML file that works offline.",
+    "compare": "Test whether a method is better than each other row of its tables.",
     "predict": "Apply a saved run to new molecules, images or graphs.",
     "evaluate": "Score a saved run on labelled data.",
     "pretrain": "Pre-train a backbone from scratch.",
@@ -98,6 +99,12 @@ def _leaderboard(parser: _Parser) -> None:
     )
 
 
+def _compare(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("out", nargs="?", metavar="OUT", help="an output folder (default: results/local)")
+    add("--method", required=True, metavar="NAME", help="a method's name, or a row's label")
+
+
 def _saved_run(parser: _Parser, inputs: str) -> None:
     add = parser.add_argument
     add(
@@ -148,6 +155,7 @@ _ARGUMENTS = {
     "list": _list,
     "leaderboard": _leaderboard,
     "report": _report,
+    "compare": _compare,
     "predict": lambda parser: _saved_run(parser, "molecules, images or graph files"),
     "evaluate": lambda parser: _saved_run(parser, "labelled molecules, images or graph files"),
     "pretrain": _pretrain,

@@ -42,6 +42,9 @@ class RunResult(Frozen):
     test_last: float | None = None
     test_best_on_test: float | None = None
     test_scores: tuple[Score, ...] = ()  # by every metric of the task, at the same epoch as `test`
+    # The change in `test` as each group of test samples is left out. It is empty where the samples are too
+    # few, and None in older records.
+    jackknife: tuple[float, ...] | None = None
     best_epoch: int | None = None
     trainable_params: int | None = None
     seconds: float | None = None

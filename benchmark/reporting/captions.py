@@ -1,9 +1,10 @@
 """The words around a table. They state what was done, which the records know, and not what was asked for."""
 
 from graphprompt_bench.benchmark.core.axes import axis_name
+from graphprompt_bench.benchmark.core.errors import listing
 from graphprompt_bench.benchmark.core.overrides import describe
+from graphprompt_bench.benchmark.evaluation.intervals import CONFIDENCE
 from graphprompt_bench.benchmark.records.spec import MetricSpec
-from graphprompt_bench.benchmark.reporting.cells import SIGNIFICANCE
 from graphprompt_bench.benchmark.reporting.conditions import (
     common_settings,
     differences,
@@ -38,11 +39,17 @@ def conditions_text(table: Table, column: str | None = None) -> str:
     return describe({axis_name(axis): value for axis, value in settings.items()})
 
 
+def setting(table: Table) -> str:
+    """What tells the table from others with its title."""
+    protocol = f"Protocol {table.runs[0].spec.protocol.name}{_shots(table)}"
+    return ". ".join(filter(None, [protocol, conditions_text(table)]))
+
+
 def caption(table: Table) -> str:
     if not table.runs:
         return "Nothing has been run."
     spec = table.runs[0].spec
-    sentences = [f"Protocol {spec.protocol.name}{_shots(table)}", conditions_text(table)]
+    sentences = [setting(table)]
     if spec.tuning:
         sentences.append(f"Every method was tuned on validation for {spec.tuning.trials} trials")
     metric = "score" if has_mixed_metrics(table) else metric_label(spec.metric)
@@ -54,7 +61,10 @@ def caption(table: Table) -> str:
     if table.standings:
         sentences.append("★ is a column's best")
     if "tied" in table.standings.values():
-        sentences.append(f"≈ is not separated from it by a t-test paired by seed (p ≥ {SIGNIFICANCE})")
+        sentences.append(
+            f"≈ is not shown to be worse than it, by a paired {CONFIDENCE:.0%} interval over seeds and test "
+            "samples that is corrected for the number of methods"
+        )
     return ". ".join(filter(None, sentences)) + "."
 
 
@@ -73,6 +83,7 @@ def notes(table: Table) -> list[str]:
         f"{'Every column' if is_everywhere[text] else name_columns(table, own)}: {text}"
         for text, own in columns_of.items()
     ]
+    found += _limits_of_the_marks(table)
     if table.outdated_rows:
         found.append(
             f"Run by an earlier version of the protocol or backbone: {', '.join(table.outdated_rows)}."
@@ -80,6 +91,21 @@ def notes(table: Table) -> list[str]:
     if table.hidden:
         count = "1 older record is" if table.hidden == 1 else f"{table.hidden:,} older records are"
         found.append(f"{count} hidden by newer versions of the same rows. runs.csv has them all.")
+    return found
+
+
+def _limits_of_the_marks(table: Table) -> list[str]:
+    places: dict[str, list[str]] = {}
+    for (row, column), lead in table.leads.items():
+        if lead.why_untested:
+            places.setdefault(lead.why_untested, []).append(f"{row} on {column}")
+    if not table.is_tested:
+        return [f"No difference was tested, since {reason}." for reason in places]
+    found = [f"Marked ≈ without a test, since {reason}: {listing(own)}." for reason, own in places.items()]
+    if unsure := sum(
+        lead.needs_more_seeds(table.pairs_in(column)) for (_, column), lead in table.leads.items()
+    ):
+        found.append(f"Too few seeds account for {unsure} of the ≈ marks.")
     return found
 
 

@@ -9,8 +9,6 @@ import numpy as np
 from graphprompt_bench.benchmark.records.record import RunRecord, Score
 from graphprompt_bench.benchmark.reporting.command_lines import command_for
 
-SIGNIFICANCE = 0.05
-
 
 @dataclass(frozen=True)
 class Cell:
@@ -36,6 +34,11 @@ class Cell:
         if self.status != "ok":
             return {}
         return {run.spec.seed: score for run in self.runs if (score := run.shown_score) is not None}
+
+    @cached_property
+    def jackknives(self) -> dict[int, tuple[float, ...] | None]:
+        """By seed."""
+        return {run.spec.seed: run.result.jackknife for run in self.runs}
 
     @cached_property
     def mean(self) -> float | None:
@@ -67,23 +70,6 @@ class Cell:
     def mean_of(self, field: str) -> float | None:
         """Of a field of the runs' results."""
         return _mean([getattr(run.result, field) for run in self.runs]) if self.status == "ok" else None
-
-    def is_tied_with(self, other: "Cell") -> bool:
-        """Whether a two-sided t-test, paired by seed, fails to separate them. It needs two shared seeds."""
-        differences = [
-            score - other.scores[seed] for seed, score in self.scores.items() if seed in other.scores
-        ]
-        return len(differences) > 1 and bool(_p_value(np.array(differences)) >= SIGNIFICANCE)
-
-
-def _p_value(differences: np.ndarray) -> float:
-    # `scipy.stats.ttest_rel` gives the same, but importing it would double the time of `leaderboard`.
-    from scipy.special import stdtr
-
-    standard_error = differences.std(ddof=1) / len(differences) ** 0.5
-    if standard_error == 0:
-        return float(differences[0] == 0)
-    return 2 * stdtr(len(differences) - 1, -abs(differences.mean()) / standard_error)
 
 
 def _mean(values: list[float | None] | tuple[float | None, ...]) -> float | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from math import comb
 from statistics import fmean
 
 import numpy as np
@@ -12,6 +13,7 @@ from graphprompt_bench.benchmark.records.record import RunRecord
 from graphprompt_bench.benchmark.records.spec import MetricSpec
 from graphprompt_bench.benchmark.reporting.axes import axes_of, varied_axes
 from graphprompt_bench.benchmark.reporting.cells import Cell
+from graphprompt_bench.benchmark.reporting.differences import Difference
 from graphprompt_bench.benchmark.reporting.grouping import (
     group,
     is_estimator,
@@ -95,6 +97,12 @@ class Table:
         return [row for row, own in versions.items() if own < max(versions.values())]
 
     @property
+    def repeats_a_dataset(self) -> bool:
+        """Whether two columns have the same samples, as with two sets of weights or shot counts."""
+        digests = [runs[0].spec.data.digest for column in self.metrics if (runs := self.runs_in(column))]
+        return len(set(digests)) < len(digests)
+
+    @property
     def has_average(self) -> bool:
         return len(self.metrics) > 1 and all(
             metric.is_percentage for metric in self.metrics.values() if metric
@@ -130,17 +138,37 @@ class Table:
         return dict(zip(whole, (beaten_by + (level_with + 1) / 2).mean(1).tolist(), strict=True))
 
     @cached_property
+    def leads(self) -> dict[tuple[str, str], Difference]:
+        """By row and column: how far the column's best mean is ahead, for each row that is behind it."""
+        leads = {}
+        for column, merits in self.merits.items():
+            if merits:
+                best = max(merits, key=merits.__getitem__)
+                for row in (row for row, merit in merits.items() if merit < merits[best]):
+                    leads[row, column] = Difference.between(self.rows[best][column], self.rows[row][column])
+        return leads
+
+    def pairs_in(self, column: str) -> int:
+        """The comparisons to correct a lead for. Any row might have come first, so every pair counts."""
+        return comb(len(self.merits[column]), 2)
+
+    @cached_property
+    def is_tested(self) -> bool:
+        """Whether any row could be tested against its column's best."""
+        return any(lead.uncertainty for lead in self.leads.values())
+
+    @cached_property
     def standings(self) -> dict[tuple[str, str], str]:
-        """`best`, or `tied` with it, by row and column."""
+        """By row and column: `best`, or `tied` if it is not shown to be worse than the best."""
         standings = {}
         for column, merits in self.merits.items():
             if len(merits) < 2:
                 continue
-            best = max(merits, key=merits.__getitem__)
-            for row, merit in merits.items():
-                if merit == merits[best]:
+            for row in merits:
+                lead = self.leads.get((row, column))
+                if lead is None:
                     standings[row, column] = "best"
-                elif self.rows[row][column].is_tied_with(self.rows[best][column]):
+                elif self.is_tested and lead.outcome(self.pairs_in(column)) != "better":
                     standings[row, column] = "tied"
         return standings
 

@@ -18,6 +18,7 @@ from graphprompt_bench.benchmark.core.method import Method
 from graphprompt_bench.benchmark.core.plugin_identity import is_built_in
 from graphprompt_bench.benchmark.core.registry import METRICS
 from graphprompt_bench.benchmark.core.weights import State
+from graphprompt_bench.benchmark.evaluation.jackknife import groups_of, jackknife
 from graphprompt_bench.benchmark.evaluation.scoring import Scorer
 from graphprompt_bench.benchmark.records.model_file import ModelHeader, model_bytes
 from graphprompt_bench.benchmark.records.record import RunResult, Score, rounded
@@ -200,10 +201,12 @@ def _labelled(
 
 def _test_results(run: PlannedRun, outputs: np.ndarray) -> dict[str, Any]:
     dataset = run.resources.dataset
-    scores = scores_of(Scorer.of(dataset, dataset.split.test), outputs)
+    scorer = Scorer.of(dataset, dataset.split.test)
+    scores = scores_of(scorer, outputs)
     measured: dict[str, Any] = {"test": scores[0].value, "test_scores": scores}
     if measured["test"] is None:
         raise BenchmarkError(f"{dataset.task.metric} is not defined on the labels of the test split.")
+    measured["jackknife"] = jackknife(scorer, outputs, groups_of(dataset.split.test, len(dataset.labels)))
     if run.spec.protocol.epoch_rule == "last" and not run.spec.protocol.scores_every_epoch:
         measured["test_last"] = measured["test"]
     return measured

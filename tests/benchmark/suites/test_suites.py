@@ -1,10 +1,8 @@
-import json
 import shlex
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from scipy.stats import ttest_rel
 
 from graphprompt_bench.benchmark import run
 from graphprompt_bench.benchmark.cli import main
@@ -110,24 +108,6 @@ def test_folders_from_several_machines_merge_with_each_run_once(cli):
     cli("--suite mine.yaml --out two --seeds 1 2")
     assert cli("leaderboard one two --out both")[0] == 0
     assert board("both").seeds.tolist() == [3, 0] * 3
-
-
-def test_ties_are_those_of_a_paired_t_test_and_ranks_are_averaged(cli):
-    scores = {"linear": [70, 80, 90], "gppt": [69, 79.1, 88.9], "graphprompt": [75, 60, 89]}
-    run([*scores], "gin", "assay.csv", seeds=range(3), epochs=1)
-    for path in OUT.glob("records/*"):
-        record = json.loads(path.read_text())
-        record["result"]["test"] = scores[record["spec"]["method"]["name"]][record["spec"]["seed"]]
-        path.write_text(json.dumps(record))
-    cli("leaderboard")
-    cells = board().set_index("method")
-    assert (
-        ttest_rel(scores["linear"], scores["gppt"]).pvalue
-        < 0.05
-        < ttest_rel(scores["linear"], scores["graphprompt"]).pvalue
-    )
-    assert cells.standing.fillna("").to_dict() == {"linear": "best", "gppt": "", "graphprompt": "tied"}
-    assert cells.average_rank.tolist() == [1, 2, 3]
 
 
 def test_model_sizes_are_counted_from_the_models():
