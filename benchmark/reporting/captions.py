@@ -101,11 +101,13 @@ def _limits_of_the_marks(table: Table) -> list[str]:
             places.setdefault(lead.why_untested, []).append(f"{row} on {column}")
     if not table.is_tested:
         return [f"No difference was tested, since {reason}." for reason in places]
-    found = [f"Marked ≈ without a test, since {reason}: {listing(own)}." for reason, own in places.items()]
+    found = [
+        f"Not tested against the best, since {reason}: {listing(own)}." for reason, own in places.items()
+    ]
     if unsure := sum(
         lead.needs_more_seeds(table.pairs_in(column)) for (_, column), lead in table.leads.items()
     ):
-        found.append(f"Too few seeds account for {unsure} of the ≈ marks.")
+        found.append(f"Too few seeds alone leave {unsure} of the differences from the best unsure.")
     return found
 
 

@@ -6,7 +6,7 @@ from math import inf, sqrt
 from typing import Self
 
 from graphprompt_bench.benchmark.evaluation.intervals import CONFIDENCE
-from graphprompt_bench.benchmark.reporting.grids import Grid
+from graphprompt_bench.benchmark.reporting.grids import RULE_MARKS, Grid
 from graphprompt_bench.benchmark.reporting.tables import Table
 
 FEWEST_ROWS = 3  # with two, the test's normal approximation finds too many differences
@@ -17,6 +17,7 @@ FEWEST_DATASETS = 3
 class Ranking:
     ranks: dict[str, float]  # by row, best first
     datasets: int
+    is_best_on_test: bool  # whether any score's epoch was chosen on the test split
     unranked: list[str]  # the rows that lack a score on some dataset
 
     @classmethod
@@ -25,7 +26,18 @@ class Ranking:
         if len(table.ranks) < FEWEST_ROWS or len(table.metrics) < FEWEST_DATASETS or table.repeats_a_dataset:
             return None
         ranks = dict(sorted(table.ranks.items(), key=lambda item: item[1]))
-        return cls(ranks, len(table.metrics), [row for row in table.rows if row not in ranks])
+        rules = {cell.rule for row in ranks for cell in table.rows[row].values()}
+        return cls(
+            ranks,
+            len(table.metrics),
+            "best_on_test" in rules,
+            [row for row in table.rows if row not in ranks],
+        )
+
+    @property
+    def title(self) -> str:
+        rule = RULE_MARKS["best_on_test"] if self.is_best_on_test else ""
+        return f"Mean rank over {self.datasets} datasets{rule}"
 
     @cached_property
     def critical_difference(self) -> float:
@@ -59,6 +71,5 @@ class Ranking:
             [row, f"{rank:.2f}", " ".join(map(str, self.group_numbers(row)))]
             for row, rank in self.ranks.items()
         ]
-        title = f"Mean ranks over {self.datasets} datasets"
         notes = [f"Not ranked, for want of some score: {', '.join(self.unranked)}."] if self.unranked else []
-        return Grid(title, caption, ["Method", "Rank", "Groups"], rows, notes=notes, is_detail=True)
+        return Grid(self.title, caption, ["Method", "Rank", "Groups"], rows, notes=notes, is_detail=True)

@@ -1,7 +1,9 @@
 """A critical-difference diagram: each row at its mean rank, with bars over those not told apart."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from graphprompt_bench.benchmark.reporting.figures.looks import Look
 from graphprompt_bench.benchmark.reporting.figures.style import (
@@ -10,11 +12,9 @@ from graphprompt_bench.benchmark.reporting.figures.style import (
     fitted,
     new_figure,
     paper_style,
+    show_math,
 )
 from graphprompt_bench.benchmark.reporting.ranking import Ranking
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # The vertical unit is a line of text, counted downwards from the axis.
 LINE_HEIGHT = 0.16  # in inches
@@ -27,9 +27,9 @@ LONGEST_LABEL_IN_A_COLUMN = 14
 
 
 @paper_style()
-def draw_critical_difference(ranking: Ranking, looks: Mapping[str, Look]) -> "Figure":
-    from matplotlib.ticker import MaxNLocator
-
+def draw_critical_difference(
+    ranking: Ranking, looks: Mapping[str, Look], math_labels: Mapping[str, str]
+) -> Figure:
     rows = len(ranking.ranks)
     on_the_left = (rows + 1) // 2
     first_line = BAR_SPACING * len(ranking.groups) + 1
@@ -45,7 +45,7 @@ def draw_critical_difference(ranking: Ranking, looks: Mapping[str, Look]) -> "Fi
     axes.xaxis.set_ticks_position("top")
     axes.xaxis.set_label_position("top")
     axes.xaxis.set_major_locator(MaxNLocator(MOST_TICKS, integer=True))
-    axes.set_xlabel(f"Mean rank over {ranking.datasets} datasets (CD = {ranking.critical_difference:.2f})")
+    axes.set_xlabel(f"{ranking.title} (CD = {ranking.critical_difference:.2f})")
 
     for place, (row, rank) in enumerate(ranking.ranks.items()):
         # The best go left and the worst right, each from the top, so that no lines cross.
@@ -56,7 +56,7 @@ def draw_critical_difference(ranking: Ranking, looks: Mapping[str, Look]) -> "Fi
         axes.plot([rank, rank, edge], [0, line, line], color=look.colour, linewidth=0.8, clip_on=False)
         axes.plot(rank, 0, color=look.colour, marker=look.marker, clip_on=False, zorder=4)
         axes.annotate(
-            f"{fitted(row, 36)} ({rank:.1f})",
+            fitted(row),
             (edge, line),
             xytext=(-4 if is_left else 4, 0),
             textcoords="offset points",
@@ -68,4 +68,5 @@ def draw_critical_difference(ranking: Ranking, looks: Mapping[str, Look]) -> "Fi
         ends = [ranking.ranks[group[0]], ranking.ranks[group[-1]]]
         height = BAR_SPACING * number + 0.15
         axes.plot(ends, [height, height], color="black", linewidth=2.2, clip_on=False, zorder=3)
+    show_math(figure, math_labels)
     return figure

@@ -1,14 +1,17 @@
-"""The HTML report's plots as files for a paper."""
+"""The HTML report's plots, and critical-difference diagrams, as files for a paper."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
+from graphprompt_bench.benchmark.reporting.figures.critical_difference import draw_critical_difference
 from graphprompt_bench.benchmark.reporting.figures.files import check_figure, file_stem, save
+from graphprompt_bench.benchmark.reporting.figures.looks import row_looks
 from graphprompt_bench.benchmark.reporting.figures.panels import Chart, Panel, panels_of
 from graphprompt_bench.benchmark.reporting.figures.style import (
     COLUMN_WIDTH,
@@ -20,9 +23,10 @@ from graphprompt_bench.benchmark.reporting.figures.style import (
 )
 from graphprompt_bench.benchmark.reporting.latex_options import LatexOptions
 from graphprompt_bench.benchmark.reporting.paper_tables import table_names
+from graphprompt_bench.benchmark.reporting.ranking import Ranking
 from graphprompt_bench.benchmark.reporting.tables import Table
 
-Drawing = tuple[list[Chart], dict[str, str]]  # a figure's charts, and its labels with maths
+Drawing = Callable[[], Figure]  # called only if its figure is wanted
 
 
 def export_figures(out: Path, tables: list[Table], words: Sequence[str], overwrite: bool) -> None:
@@ -40,7 +44,7 @@ def export_figures(out: Path, tables: list[Table], words: Sequence[str], overwri
     for name in names:
         check_figure(out / "figures" / name, overwrite)
     for name in names:
-        save(draw(*drawings[name]), out / "figures" / name, overwrite)
+        save(drawings[name](), out / "figures" / name, overwrite)
 
 
 @paper_style()
@@ -59,13 +63,18 @@ def draw(charts: list[Chart], math_labels: Mapping[str, str]) -> Figure:
 
 def _drawings(tables: list[Table], options: LatexOptions) -> Iterator[tuple[str, Drawing]]:
     for name, table in zip(table_names(tables), tables, strict=True):
+        if ranking := Ranking.of(table):
+            diagram = partial(
+                draw_critical_difference, ranking, row_looks(table), options.math_labels_of(table)
+            )
+            yield file_stem(name, "critical difference"), diagram
         for panel in panels_of(table):
             math_labels = _with_rule_marks(options.math_labels_of(table), panel)
             groups = defaultdict(list)
             for chart in panel.charts:
                 groups[chart.group or chart.title].append(chart)
             for title, charts in groups.items():
-                yield file_stem(name, panel.column, title), (charts, math_labels)
+                yield file_stem(name, panel.column, title), partial(draw, charts, math_labels)
 
 
 def _with_rule_marks(math_labels: dict[str, str], panel: Panel) -> dict[str, str]:

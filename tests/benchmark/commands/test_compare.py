@@ -176,7 +176,7 @@ def test_two_seeds_that_leave_a_large_gain_unsure_are_called_too_few(add):
     add("mine", [80, 83])
     add("gpf", [70, 70])
     assert verdict() == "On bbbp, mine is ahead of gpf, but 2 seeds are too few to be sure."
-    assert "Too few seeds account for 1 of the ≈ marks." in flat(leaderboard())
+    assert "Too few seeds alone leave 1 of the differences" in flat(leaderboard())
 
 
 def test_an_older_record_is_never_shown_as_beaten(add):
@@ -184,7 +184,7 @@ def test_an_older_record_is_never_shown_as_beaten(add):
     add("gpf", around(50))
     add("older", around(50), jackknife=None)
     assert standings() == {"mine": "best", "gpf": "", "older": "tied"}
-    assert "Marked ≈ without a test, since older records" in report().read_text()
+    assert "Not tested against the best, since older records" in report().read_text()
 
 
 def test_older_records_are_compared_without_a_claim(add):

@@ -25,7 +25,7 @@ def add_runs(real_record, tmp_path):
         real, options = real_record, options or {}
         spec = real.spec.replace(
             method=real.spec.method.replace(name=method, options=options),
-            data=real.spec.data.replace(name=dataset, origin=dataset),
+            data=real.spec.data.replace(name=dataset, origin=dataset, digest=dataset),
             protocol=real.spec.protocol.replace(**protocol or {}),
             backbone=real.spec.backbone.replace(weights=real.spec.weights.replace(**weights or {})),
         )

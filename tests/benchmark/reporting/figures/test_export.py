@@ -41,3 +41,18 @@ def test_a_word_that_names_no_figure_is_refused(add_runs, tmp_path):
     add_runs("gpf", 60)
     with pytest.raises(BenchmarkError, match="No figure's name holds robustness"):
         report(tmp_path, figures=["robustness"])
+
+
+def test_the_critical_difference_diagram_joins_the_rows_that_are_not_told_apart(
+    add_runs, tmp_path, monkeypatch
+):
+    figures = {}
+    monkeypatch.setattr(export, "save", lambda figure, stem, overwrite: figures.update({stem.name: figure}))
+    monkeypatch.setattr("graphprompt_bench.benchmark.commands.report.render", lambda board: "")
+    for dataset in ("bbbp", "bace", "sider"):
+        for method, score in {"vgp": 80, "gpf": 70, "linear": 60}.items():
+            add_runs(method, score, dataset)
+    report(tmp_path, figures="critical")
+    (axes,) = figures["results-critical-difference"].axes
+    assert [text.get_text() for text in axes.texts] == ["vgp", "gpf", "linear"]
+    assert [list(line.get_xdata()) for line in axes.lines if len(line.get_xdata()) == 2] == [[1, 2], [2, 3]]
