@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from graphprompt_bench.benchmark.evaluation.intervals import CONFIDENCE
-from graphprompt_bench.benchmark.reporting import captions
+from graphprompt_bench.benchmark.reporting import captions, conditions
 from graphprompt_bench.benchmark.reporting.cells import Cell
 from graphprompt_bench.benchmark.reporting.differences import Difference, Pair
 from graphprompt_bench.benchmark.reporting.grids import Grid
@@ -161,6 +161,7 @@ class RowComparison:
         ]
 
     def _notes(self) -> Iterator[str]:
+        yield from conditions.differences(self.table)
         if left_out := [row for row in self.table.rows if row not in (self.row, *self.rivals)]:
             yield f"Left out, for want of a score by the same rule for the epoch: {', '.join(left_out)}."
         cells = self.table.rows[self.row]
