@@ -94,8 +94,8 @@ def _leaderboard(parser: _Parser) -> None:
         dest="math_labels",
         nargs=2,
         action="append",
-        metavar=("ROW", "TEXT"),
-        help="show a row as this text, with maths between $ signs; may be repeated",
+        metavar=("NAME", "TEXT"),
+        help="show a row or column as this text, with maths between $ signs; may be repeated",
     )
 
 

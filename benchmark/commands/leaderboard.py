@@ -34,7 +34,7 @@ def leaderboard(
         digits: How many follow a score's decimal point.
         columns: The datasets and summaries to show, in order.
         label: The first table's LaTeX label.
-        math_labels: By row, the label to show in its place, with maths between `$` signs.
+        math_labels: By row or column, the label to show in its place, with maths between `$` signs.
         pack: Move the records into one compressed file, to commit or to send.
     """
     out = Path(out).expanduser()

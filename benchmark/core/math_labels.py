@@ -1,6 +1,7 @@
 """Labels in which, at the user's request, what stands between `$` signs is maths."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -9,6 +10,15 @@ from pydantic import AfterValidator
 def split_math(label: str) -> list[str]:
     """Text and formulas in turn, starting with text."""
     return label.split("$")
+
+
+def math_label_for(text: str, math_labels: Mapping[str, str]) -> str | None:
+    """The label given for `vgp` also serves `vgp (rank=4)` and `vgp, best on test`."""
+    for name in sorted(math_labels, key=len, reverse=True):
+        rest = text.removeprefix(name)
+        if text == name or (text.startswith((f"{name} (", f"{name}, ")) and "$" not in rest):
+            return math_labels[name] + rest
+    return None
 
 
 def _checked(label: str) -> str:

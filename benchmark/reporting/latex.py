@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from graphprompt_bench.benchmark.core.math_labels import math_label_for
 from graphprompt_bench.benchmark.reporting.figures.files import file_stem
 from graphprompt_bench.benchmark.reporting.grids import STANDING_MARKS, Grid
 from graphprompt_bench.benchmark.reporting.latex_text import escape, escape_around_math
@@ -15,7 +16,10 @@ COLUMN_CHARACTERS = 52  # one of two columns
 GAP_CHARACTERS = 2
 SMALLEST_SCALE = 0.72  # 6.5 pt. Rather than shrink further, a table goes on in a block below.
 
-_STANDINGS = {STANDING_MARKS["best"]: ("textbf", "Bold"), STANDING_MARKS["tied"]: ("underline", "Underlined")}
+_STANDINGS = {
+    STANDING_MARKS["best"]: ("textbf", "Bold"),
+    STANDING_MARKS["tied"]: ("underline", "An underlined score"),
+}
 _EPOCH_RULES = {
     "best on test": (r"$^\dagger$", "The epoch was chosen on the test set."),
     "last epoch": (r"$^\ddagger$", "At the last epoch."),
@@ -108,7 +112,8 @@ def _caption(grid: Grid, shared_seeds: str | None) -> str:
 
 
 def _name(text: str, table: LatexTable) -> str:
-    return escape_around_math(table.math_labels[text]) if text in table.math_labels else escape(text)
+    label = math_label_for(text, table.math_labels)
+    return escape(text) if label is None else escape_around_math(label)
 
 
 def _column(heading: str, texts: list[str], shared_seeds: str | None) -> _Column:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import count, groupby
 
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, listing
+from graphprompt_bench.benchmark.core.math_labels import math_label_for
 from graphprompt_bench.benchmark.core.registry import canonical
 from graphprompt_bench.benchmark.reporting.figures.files import file_stem
 from graphprompt_bench.benchmark.reporting.grids import (
@@ -47,19 +48,25 @@ def paper_tables(tables: list[Table], options: LatexOptions) -> dict[str, LatexT
 
 def check_names(tables: list[Table], options: LatexOptions) -> None:
     """Refuses a row or column that no table has."""
-    rows = dict.fromkeys(row for table in tables for row in table.rows)
-    for row in options.math_labels:
-        if row not in rows:
-            raise BenchmarkError(f"No table has the row '{row}'. Rows: {listing(rows, MOST_NAMES_LISTED)}.")
-    columns: dict[str, str] = {}
-    for table in tables if options.columns else []:
+    labelled = dict.fromkeys(name for table in tables for name in [*table.rows, *table.metrics])
+    for wanted in options.math_labels:
+        if all(math_label_for(name, {wanted: ""}) is None for name in labelled):
+            known = listing(labelled, MOST_NAMES_LISTED)
+            raise BenchmarkError(f"No table has the row or column '{wanted}'. They have: {known}.")
+    if not options.columns:
+        return
+    columns = []
+    for table in tables:
         shown = _with_datasets(table, options.columns)
-        names = [*table.metrics, *_summaries(table, main_grid(table)), *_summaries(shown, main_grid(shown))]
-        columns |= {canonical(name): name for name in names}
-    for column in options.columns:
-        if canonical(column) not in columns:
-            known = listing(columns.values(), MOST_NAMES_LISTED)
-            raise BenchmarkError(f"No table has the column '{column}'. Columns: {known}.")
+        columns += [
+            *table.metrics,
+            *_summaries(table, main_grid(table)),
+            *_summaries(shown, main_grid(shown)),
+        ]
+    for wanted in options.columns:
+        if not _chosen(columns, [wanted]):
+            known = listing(dict.fromkeys(columns), MOST_NAMES_LISTED)
+            raise BenchmarkError(f"No table has the column '{wanted}'. Columns: {known}.")
 
 
 def _named_grids(tables: list[Table], options: LatexOptions) -> Iterator[tuple[str, Grid, Table]]:
@@ -77,9 +84,14 @@ def _named_grids(tables: list[Table], options: LatexOptions) -> Iterator[tuple[s
 
 
 def _chosen(names: list[str], columns: list[str]) -> list[str]:
-    """Those of the names that are among the columns, in the columns' order."""
-    wanted = dict.fromkeys(map(canonical, columns))
-    return [name for column in wanted for name in names if canonical(name) == column]
+    """Those of the names that are among the columns, in that order. `cora` takes `Cora, 5 shots` too."""
+    found = (
+        name
+        for column in columns
+        for name in names
+        if f"{canonical(name)}, ".startswith(f"{canonical(column)}, ")
+    )
+    return list(dict.fromkeys(found))
 
 
 def _with_datasets(table: Table, columns: list[str]) -> Table:

@@ -14,7 +14,7 @@ from graphprompt_bench.benchmark.core.overrides import describe
 from graphprompt_bench.benchmark.reporting.axes import as_number, value_order
 from graphprompt_bench.benchmark.reporting.captions import metric_label
 from graphprompt_bench.benchmark.reporting.cells import Cell
-from graphprompt_bench.benchmark.reporting.figures.looks import Look, looks_of
+from graphprompt_bench.benchmark.reporting.figures.looks import Look, looks_of_runs
 from graphprompt_bench.benchmark.reporting.figures.style import (
     COLUMN_WIDTH,
     PAGE_WIDTH,
@@ -23,6 +23,7 @@ from graphprompt_bench.benchmark.reporting.figures.style import (
     fitted,
     new_figure,
     paper_style,
+    show_math,
 )
 from graphprompt_bench.benchmark.reporting.grids import RULE_MARKS
 from graphprompt_bench.benchmark.reporting.tables import Table
@@ -43,15 +44,8 @@ class Curve(NamedTuple):
 @paper_style()
 def draw(table: Table, axis: str, math_labels: Mapping[str, str]) -> Figure:
     plots = curves_of(table, axis)
-    methods = {
-        label: _any_cell(curve).runs[0].spec.method.name
-        for own in plots.values()
-        for label, curve in own.items()
-    }
-    # The shortest label is the method with its default options, which gets the method's own look.
-    looks = looks_of(
-        {label: methods[label] for label in sorted(methods, key=lambda label: (len(label), label))}
-    )
+    runs = {label: _any_cell(curve).runs[0] for own in plots.values() for label, curve in own.items()}
+    looks = looks_of_runs(runs)
     down = ceil(len(plots) / MOST_PLOTS_ACROSS)
     across = ceil(len(plots) / down)
     width = COLUMN_WIDTH if across == 1 else PAGE_WIDTH
@@ -60,7 +54,8 @@ def draw(table: Table, axis: str, math_labels: Mapping[str, str]) -> Figure:
         axes = figure.add_subplot(down, across, number)
         _draw_plot(axes, axis, curves, looks, inches=width / across)
         axes.set_title(fitted(title, int(CHARACTERS_AN_INCH * width / across)))
-    entries = [Line2D([], [], label=fitted(label), **looks[label].line) for label in methods]
+    show_math(figure, math_labels)
+    entries = [Line2D([], [], label=fitted(label), **looks[label].line) for label in runs]
     add_legend(figure, entries, math_labels)
     return figure
 

@@ -12,7 +12,7 @@ from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.reporting.figures.critical_difference import draw_critical_difference
 from graphprompt_bench.benchmark.reporting.figures.files import check_figure, file_stem, save
 from graphprompt_bench.benchmark.reporting.figures.looks import row_looks
-from graphprompt_bench.benchmark.reporting.figures.panels import Chart, Panel, panels_of
+from graphprompt_bench.benchmark.reporting.figures.panels import Chart, panels_of
 from graphprompt_bench.benchmark.reporting.figures.style import (
     COLUMN_WIDTH,
     PAGE_WIDTH,
@@ -63,25 +63,13 @@ def draw(charts: list[Chart], math_labels: Mapping[str, str]) -> Figure:
 
 def _drawings(tables: list[Table], options: LatexOptions) -> Iterator[tuple[str, Drawing]]:
     for name, table in zip(table_names(tables), tables, strict=True):
+        math_labels = options.math_labels_of(table)
         if ranking := Ranking.of(table):
-            diagram = partial(
-                draw_critical_difference, ranking, row_looks(table), options.math_labels_of(table)
-            )
+            diagram = partial(draw_critical_difference, ranking, row_looks(table), math_labels)
             yield file_stem(name, "critical difference"), diagram
         for panel in panels_of(table):
-            math_labels = _with_rule_marks(options.math_labels_of(table), panel)
             groups = defaultdict(list)
             for chart in panel.charts:
                 groups[chart.group or chart.title].append(chart)
             for title, charts in groups.items():
                 yield file_stem(name, panel.column, title), partial(draw, charts, math_labels)
-
-
-def _with_rule_marks(math_labels: dict[str, str], panel: Panel) -> dict[str, str]:
-    """A legend may add `best on test` to a row's label."""
-    marked = {
-        each.label: math_labels[each.row] + each.label.removeprefix(each.row)
-        for each in panel.series
-        if each.row in math_labels
-    }
-    return math_labels | marked

@@ -7,6 +7,7 @@ from itertools import cycle
 from typing import Any
 
 from graphprompt_bench.benchmark.core.baselines import BASELINES
+from graphprompt_bench.benchmark.records.record import RunRecord
 from graphprompt_bench.benchmark.reporting.tables import Table
 
 # Okabe and Ito's colours without the yellow, and four of Paul Tol's. Both sets are for colour-blind readers.
@@ -40,6 +41,11 @@ BUILT_IN = {
     "supt_soft": (GREEN, "o"),
     "supt_hard": (PINK, "o"),
     "vnt": (INDIGO, "D"),
+    "dagprompt": (PINK, "D"),
+    "gpromptshield": (WINE, "s"),
+    "psp": (SAND, "^"),
+    "selfpro": (GREEN, "D"),
+    "uniprompt": (WINE, "v"),
     # Visual prompts
     "vp": (SAND, "o"),
     "vpt": (INDIGO, "^"),
@@ -58,6 +64,7 @@ BUILT_IN = {
     "forest": (INDIGO, "p"),
     "wl_kernel": (GREY, ">"),
     "mlp": (GREY, "D"),
+    "h2gcn": (SAND, "s"),
     "sgc": (INDIGO, "s"),
     "label_propagation": (PINK, "p"),
 }
@@ -110,8 +117,13 @@ def looks_of(methods: Mapping[str, str]) -> dict[str, Look]:
 
 
 def row_looks(table: Table) -> dict[str, Look]:
-    """By row, for those with a run. The row with a method's default options gets the method's own look."""
-    runs = {row: run for row, cells in table.rows.items() for cell in cells.values() for run in cell.runs}
-    # Not in the table's order, which moves with the scores.
-    rows = sorted(runs, key=lambda row: (bool(runs[row].invocation.options), row))
-    return looks_of({row: runs[row].spec.method.name for row in rows})
+    """By row, for those with a run."""
+    rows = table.rows.items()
+    return looks_of_runs({row: run for row, cells in rows for cell in cells.values() for run in cell.runs})
+
+
+def looks_of_runs(runs: Mapping[str, RunRecord]) -> dict[str, Look]:
+    """From a run of each label. The one with a method's default options gets the method's own look."""
+    # Not in a table's order, which moves with the scores.
+    labels = sorted(runs, key=lambda label: (len(runs[label].invocation.options), label))
+    return looks_of({label: runs[label].spec.method.name for label in labels})

@@ -15,6 +15,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from graphprompt_bench.benchmark.core.math_labels import math_label_for
+
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.figure import Figure
@@ -88,13 +90,13 @@ def add_legend(
 
 
 def show_math(artist: "Artist", math_labels: Mapping[str, str]) -> None:
-    """Wherever a row's label is written, shows the label with maths that the user gave for it."""
+    """Wherever a row or column is named, shows the label with maths that the user gave for it."""
     from matplotlib.text import Text
 
     by_text = {fitted(row): label for row, label in math_labels.items()}
     for text in artist.findobj(Text):
-        if text.get_text() in by_text:
-            text.set(text=by_text[text.get_text()], parse_math=True)
+        if label := math_label_for(text.get_text(), by_text):
+            text.set(text=label, parse_math=True)
 
 
 def fitted(text: str, length: int = 50) -> str:

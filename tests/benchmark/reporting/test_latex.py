@@ -64,6 +64,13 @@ def test_a_folder_remembers_its_options(out):
     assert r"\label{tab:main}" in latex(out)
 
 
+def test_a_math_label_serves_a_methods_variants_and_renames_a_column(out, add_runs):
+    add_runs("gpf", 40, options={"rank": 4})
+    leaderboard(out, math_labels={"gpf": "GPF$_0$", "bbbp": "BBBP"})
+    assert "\nGPF$_0$ (rank=4) & " in latex(out)
+    assert headings(out)[1] == "BBBP"
+
+
 def test_a_suites_label_is_text_and_its_math_label_is_maths(out, write_suite):
     rows = [{"label": "$a$", "method": "linear"}, {"label": "b", "math_label": "$b^2$", "method": "gpf"}]
     leaderboard(out, suite=write_suite(rows))
@@ -75,7 +82,7 @@ def test_a_suites_label_is_text_and_its_math_label_is_maths(out, write_suite):
     ("options", "message"),
     [
         ({"columns": ["hiv"]}, "No table has the column 'hiv'. Columns: 'bbbp', 'bace', 'sider'"),
-        ({"math_labels": {"vgp": "$x$"}}, "No table has the row 'vgp'"),
+        ({"math_labels": {"vgp": "$x$"}}, "No table has the row or column 'vgp'"),
         ({"math_labels": {"gpf": "$x"}}, "not closed"),
         ({"math_labels": {"gpf": "$x^{2$"}}, "not a formula"),
         ({"math_labels": {"gpf": "$a & b$"}}, "not a formula"),
