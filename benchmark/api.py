@@ -44,11 +44,17 @@ def run(given: dict[str, Any]) -> pd.DataFrame:
     `backbone` may also be a PyG or timm model, a list of models and names, or a dictionary of models by name.
     `dataset` may also be a PyG dataset, a list of `Data` or one `Data`, or a dictionary of those by name.
     Each of the `callbacks` is given an `EpochReport` after every epoch. Nothing is printed unless `verbose`.
+
+    Lists for `shots`, `weights` or a value in `set` give one table and a curve. A suite such as `shortlist`
+    leaves its advice in the result's `attrs["recommendations"]`.
     """
     request = merged_request(given | {"dataset": register_objects(given.get("dataset"))})
     with showing_messages(request.verbose):
         result = answer(request)
     if result.records is not None:
-        return pd.DataFrame(map(run_row, result.records))
+        rows = pd.DataFrame(map(run_row, result.records))
+        if result.recommendations:
+            rows.attrs["recommendations"] = result.recommendations
+        return rows
     grid = result.grids[-1 if request.dry_run else 0]
     return pd.DataFrame(grid.rows, columns=grid.header)

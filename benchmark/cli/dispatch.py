@@ -75,6 +75,11 @@ def _run(**given: Any) -> int:
     )
     for path in result.curves:
         _show(wrapped(f"Drawn in {path}, and as .png."))
+    for recommendation in result.recommendations:
+        _show(wrapped(f"\n{recommendation.text}"))
+        if recommendation.arguments:
+            _show("To predict with it, here on the same data:")
+            _show(f"  {_program()} {recommendation.arguments}")
     if not request.datasets and not request.suite:
         _show(f"This was a quick run. For a full dataset:\n  {_program()} {full_dataset_arguments(request)}")
     if not result.records and not request.shard:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from graphprompt_bench.benchmark.commands.count import count, write_counts
 from graphprompt_bench.benchmark.commands.dry_run import preview
+from graphprompt_bench.benchmark.commands.recommend import Recommendation, recommend
 from graphprompt_bench.benchmark.planning.request import Request
 from graphprompt_bench.benchmark.records.record import RunRecord
 from graphprompt_bench.benchmark.reporting.curve_files import write_curves
@@ -17,6 +18,7 @@ class Answer:
     grids: list[Grid]
     records: list[RunRecord] | None = None  # None if nothing was to be trained
     curves: list[Path] = field(default_factory=list)
+    recommendations: list[Recommendation] = field(default_factory=list)
 
 
 def answer(request: Request) -> Answer:
@@ -28,4 +30,6 @@ def answer(request: Request) -> Answer:
     suite = done.planner.suite
     tables = done.board.showing(done.records, suite)
     curves = write_curves(request.folder, done.board.tables, tables, request.overwrite)
-    return Answer(grids_of(tables), done.records, curves)
+    # A shard has only some of the rows and seeds.
+    recommendations = recommend(done, tables) if suite and suite.recommend and not request.shard else []
+    return Answer(grids_of(tables), done.records, curves, recommendations)

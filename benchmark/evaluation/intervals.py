@@ -37,7 +37,7 @@ class Uncertainty:
         """From the differences between two methods' scores, (seeds,), and jackknives, (seeds, groups)."""
         seeds = len(by_seed)
         from_seeds = Variance(float(by_seed.var(ddof=1)) / seeds, seeds - 1)
-        return cls((from_seeds,), (_jackknife_variance(jackknives.mean(0)),))
+        return cls((from_seeds,), (jackknife_variance(jackknives.mean(0)),))
 
     @classmethod
     def of_sum(cls, terms: Sequence[Self]) -> Self:
@@ -70,7 +70,7 @@ class Uncertainty:
         return Variance(total, degrees_of_freedom).margin(comparisons)
 
 
-def _jackknife_variance(changes: np.ndarray) -> Variance:
+def jackknife_variance(changes: np.ndarray) -> Variance:
     """Where a few groups make up most of it, as with a rare class, it has fewer degrees of freedom."""
     groups = len(changes)
     squares = np.square(changes - changes.mean())
