@@ -12,7 +12,7 @@ from graphprompt_bench.datasets import archives
 from graphprompt_bench.datasets.images.checking import pixel_hashes
 from graphprompt_bench.datasets.images.inputs import ImageArray
 from graphprompt_bench.datasets.images.labelled import Labelled, has_label
-from graphprompt_bench.datasets.images.layout import splits_named_in, words_of
+from graphprompt_bench.datasets.images.layout import UntestableError, splits_named_in, words_of
 from graphprompt_bench.datasets.tables.columns import Column
 from graphprompt_bench.datasets.tables.split_marks import UNMARKED
 from graphprompt_bench.datasets.tables.table import Table
@@ -37,7 +37,7 @@ def read_labelled_arrays(path: Path) -> Labelled:
     table = _label_table(path, images, _read(path, _LABEL_WORDS, "labels"))
     is_kept = has_label([Column(table, name) for name in table.columns])
     if not is_kept.any():
-        raise BenchmarkError(f"{path} has no image with a label.")
+        raise UntestableError(f"{path} has no image with a label.")
     kept = np.flatnonzero(is_kept)
     table = table.take(kept)
     pixels = pixels if is_kept.all() else pixels[kept]
@@ -79,7 +79,7 @@ def _read(path: Path, words: set[str], what: str) -> Arrays:
         raise BenchmarkError(f"Cannot read {path} ({reason}).") from error
     found = {split: found[split] for split in sorted(found) if len(found[split][1])}
     if not found:
-        raise BenchmarkError(f"{path} has no {what} among its arrays ({listing(names)}). {_EXPECTED}")
+        raise UntestableError(f"{path} has no {what} among its arrays ({listing(names)}). {_EXPECTED}")
     return found
 
 

@@ -1,7 +1,6 @@
 """A user's own images, to train on, to evaluate on or to predict."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +9,13 @@ from graphprompt_bench.benchmark.core.console import log
 from graphprompt_bench.benchmark.core.data import Dataset, Split, Task, Unlabelled
 from graphprompt_bench.benchmark.core.data_options import DataOptions
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, listing
-from graphprompt_bench.benchmark.core.storage import file_digest, value_digest
+from graphprompt_bench.benchmark.core.storage import value_digest
 from graphprompt_bench.datasets.images.arrays import read_labelled_arrays, read_pixels
-from graphprompt_bench.datasets.images.checking import checked_hashes, fingerprints_of
-from graphprompt_bench.datasets.images.inputs import ImageArray, ImageFiles
+from graphprompt_bench.datasets.images.checking import checked_hashes, fingerprints_of, pixel_hashes
+from graphprompt_bench.datasets.images.inputs import ImageArray, ImageFiles, ImageInputs
 from graphprompt_bench.datasets.images.labelled import Labelled, labels_in_task, present, task_and_labels
-from graphprompt_bench.datasets.images.labelling import label_files
-from graphprompt_bench.datasets.images.layout import EXPECTED
+from graphprompt_bench.datasets.images.labelling import label_files, split_files
+from graphprompt_bench.datasets.images.layout import EXPECTED, UntestableError
 from graphprompt_bench.datasets.images.options import refuse_molecule_options, refuse_without_table
 from graphprompt_bench.datasets.images.sources import Folder, is_zip, open_source
 from graphprompt_bench.datasets.splits import all_in, hold_out, random_split
@@ -33,11 +32,13 @@ def load_folder(path: Path, options: DataOptions) -> Dataset:
     images = read_labelled_arrays(path) if _is_npz(path) else label_files(path, options)
     task, labels = task_and_labels(images, options)
     if task.kind == "multiclass" and task.outputs < 2:
-        raise BenchmarkError(f"{path} has only one class, '{task.names[0]}'. {EXPECTED}")
+        raise UntestableError(f"{path} has only one class, '{task.names[0]}'. {EXPECTED}")
 
     split = _split(images, strata_of(task, labels), options)
     if not len(split.val) or not len(split.test):
-        raise BenchmarkError(f"{path} has too few distinct images to set some aside for validation and test.")
+        raise UntestableError(
+            f"{path} has too few distinct images to set some aside for validation and test."
+        )
     if task.kind == "multiclass":
         _check_classes_are_trained(path, task, labels, split)
     return _dataset(path, images, task, labels, split)
@@ -51,15 +52,19 @@ def read_labelled(path: Path, options: DataOptions, task: Task) -> Dataset:
 
 
 def load_without_labels(path: Path, options: DataOptions) -> Dataset:
-    """Images to pre-train on: the training split of what a run could be tested on, or else all of them."""
-    with suppress(BenchmarkError):
+    """Images to pre-train on, which are none that a run could be tested on."""
+    try:
         return load_folder(path, options)
-    inputs = read_images(path).inputs
-    files = sorted(file for file in [path, *path.rglob("*")] if file.is_file())
-    digest = value_digest([file_digest(file) for file in files])
-    split = all_in("train", len(inputs))
-    no_labels = np.zeros((len(inputs), 0))
-    return Dataset(path.resolve().name, Task("multilabel", ()), inputs, no_labels, split, digest)
+    except BenchmarkError as error:
+        dataset = _with_given_split(path, options)
+        split = dataset.split
+        is_given = options.split == "auto" and len(split.val) + len(split.test) > 0
+        # Otherwise the labels decide the split, so its test images are unknown until they can be read.
+        if not (is_given or isinstance(error, UntestableError)):
+            raise
+        if not len(split.train):
+            raise BenchmarkError(f"No image in {path} is in the training split.") from error
+        return dataset
 
 
 def read_images(path: Path) -> Unlabelled:
@@ -78,6 +83,26 @@ def read_images(path: Path) -> Unlabelled:
 
 def _is_npz(path: Path) -> bool:
     return path.suffix.lower() == ".npz" and path.is_file()
+
+
+def _with_given_split(path: Path, options: DataOptions) -> Dataset:
+    """Every image, without labels. One that nothing marks is in the training split."""
+    inputs: ImageInputs
+    if _is_npz(path):
+        pixels, ids, marks = read_pixels(path)
+        inputs = ImageArray(pixels)
+        hashes = pixel_hashes(pixels)
+    else:
+        inputs, marks = split_files(path, options)
+        ids = list(inputs.names)
+        hashes = checked_hashes(inputs)
+    split = Split("given", *_marked_members(marks))
+    no_labels = np.zeros((len(inputs), 0))
+    return _dataset(path, Labelled(inputs, ids, hashes, marks), Task("multilabel", ()), no_labels, split)
+
+
+def _marked_members(marks: np.ndarray) -> list[np.ndarray]:
+    return members(np.where(marks == UNMARKED, TRAIN, marks))
 
 
 def _dataset(path: Path, images: Labelled, task: Task, labels: np.ndarray, split: Split) -> Dataset:
@@ -119,7 +144,7 @@ def _dataset(path: Path, images: Labelled, task: Task, labels: np.ndarray, split
 def _split(images: Labelled, strata: np.ndarray, options: DataOptions) -> Split:
     """What the data does not give is drawn, with copies of an image kept together."""
     copies = fingerprints_of(images.hashes)
-    train, val, test = members(np.where(images.splits == UNMARKED, TRAIN, images.splits))
+    train, val, test = _marked_members(images.splits)
     if options.split == "random" or len(copies) in (len(train), len(val), len(test)):
         return random_split(strata, options.split_seed, copies)
     if not len(train):
@@ -134,6 +159,6 @@ def _split(images: Labelled, strata: np.ndarray, options: DataOptions) -> Split:
 def _check_classes_are_trained(path: Path, task: Task, labels: np.ndarray, split: Split) -> None:
     for name, samples in (("test", split.test), ("val", split.val)):
         if untrained := np.setdiff1d(labels[samples], labels[split.train]).tolist():
-            raise BenchmarkError(
+            raise UntestableError(
                 f"The class '{task.names[untrained[0]]}' in {path} is in {name} but not in train."
             )

@@ -14,7 +14,7 @@ from graphprompt_bench.datasets.images.checking import checked_hashes
 from graphprompt_bench.datasets.images.inputs import ImageFiles
 from graphprompt_bench.datasets.images.label_tables import LEFT_OUT, ImageRows, read_image_rows
 from graphprompt_bench.datasets.images.labelled import Labelled, has_label, present
-from graphprompt_bench.datasets.images.layout import Layout, words_of
+from graphprompt_bench.datasets.images.layout import Layout, UntestableError, words_of
 from graphprompt_bench.datasets.images.options import refuse_without_table
 from graphprompt_bench.datasets.images.sources import open_source
 from graphprompt_bench.datasets.tables.columns import Column
@@ -81,6 +81,16 @@ def label_files(path: Path, options: DataOptions, task: Task | None = None) -> L
     return replace(images, classes=[classes[name] for name in kept])
 
 
+def split_files(path: Path, options: DataOptions) -> tuple[ImageFiles, np.ndarray]:
+    """Every image, and the split that its folders and the tables give it. No label is read."""
+    source = open_source(path)
+    names = source.image_names()
+    layout = Layout(names)
+    rows = read_image_rows(source, names, layout, options) if options.split == "auto" else None
+    splits = _splits(names, layout, rows)
+    return ImageFiles(source, names), np.array([splits[name] for name in names])
+
+
 def _candidates(table: Table) -> list[Column]:
     def is_geometry(name: str) -> bool:
         words = set(words_of(name))
@@ -104,7 +114,7 @@ def _label_columns(table: Table, options: DataOptions, task: Task | None) -> Seq
         advice = (
             f" Choose among {listing(table.columns)} with --set label_columns=NAME." if table.columns else ""
         )
-        raise BenchmarkError(
+        raise UntestableError(
             f"{table.source} lists images, and has no column that looks like labels.{advice}"
         )
     return choose_labels(candidates)
@@ -162,7 +172,7 @@ def _labelled_rows(
             places = f"{rows.locate(first)}, and another in {rows.locate(row)}"
             raise BenchmarkError(f"{rows.images[row]} has one label in {places}.")
     if not row_of:
-        raise BenchmarkError(f"{rows.table.source} has no labels in {listing(c.name for c in columns)}.")
+        raise UntestableError(f"{rows.table.source} has no labels in {listing(c.name for c in columns)}.")
     return row_of
 
 
@@ -194,7 +204,7 @@ def _splits(names: list[str], layout: Layout, rows: ImageRows | None) -> dict[st
             splits[image] = split
 
     if TRAIN in splits.values() and (unmarked := [name for name in names if splits[name] == UNMARKED]):
-        log.warning(f"{len(unmarked):,} labelled images are in no split, such as {unmarked[0]}.")
+        log.warning(f"{len(unmarked):,} images are in no split, such as {unmarked[0]}.")
         splits |= dict.fromkeys(unmarked, LEFT_OUT)
     return splits
 

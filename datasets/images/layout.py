@@ -23,6 +23,10 @@ _CONTAINERS = {"images", "image", "imgs", "img", "data"}
 Folders = dict[str, list[str]]
 
 
+class UntestableError(BenchmarkError):
+    """Images without labels, or with too few, so that no run could draw a test split from them."""
+
+
 class Place(NamedTuple):
     """The defaults are for what the folders do not say."""
 
@@ -62,7 +66,8 @@ class Layout:
         if not self.classes or (
             not _nested(self._folders) and all(top.lower() in SPLIT_WORDS for top in tops)
         ):
-            raise BenchmarkError(f"The images in {path} are not in class folders. {EXPECTED}")
+            error = UntestableError if len(self.classes) < 2 else BenchmarkError
+            raise error(f"The images in {path} are not in class folders. {EXPECTED}")
         suspects = [top for top in sorted(tops) if splits_named_in(top)]
         if self._splits or len(suspects) < 2:
             return
