@@ -53,5 +53,5 @@ def pretrain(
         data = load_for_pretraining(dataset, request, needs_labels)
         plan = Pretraining.of(backbone, objective, shape(data, options), values, seed)
         path.parent.mkdir(parents=True, exist_ok=True)
-        plan.train(path, choose_device(device), half)
+        plan.train(path, choose_device(device), half, offline=offline)
     return path

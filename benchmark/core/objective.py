@@ -30,13 +30,13 @@ class Objective(nn.Module):
 
     options: Any
 
-    def __init__(self, backbone: Backbone, task: Task, options: Any = None) -> None:
+    def __init__(self, backbone: Backbone, task: Task, options: Any = None, offline: bool = False) -> None:
         super().__init__()
         self.backbone, self.task, self.options = backbone, task, options or self.Options()
+        self.offline = offline  # whether it must do without downloads
         self.setup()
 
-    @classmethod
-    def targets(cls, inputs: Inputs, samples: np.ndarray) -> np.ndarray | None:
+    def targets(self, inputs: Inputs, samples: np.ndarray) -> np.ndarray | None:
         """A row for each sample, computed once from the inputs. `forward` gets these as its `labels`."""
         return None
 

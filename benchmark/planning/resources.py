@@ -147,7 +147,7 @@ class ResourceCache:
             raise UnavailableError(
                 f"{backbone} must first be pre-trained ({label}). The estimate excludes that time."
             )
-        return plan.cached(self._device, label)
+        return plan.cached(self._device, label, self._offline)
 
     def _released_or_stand_in(self, name: str, source: str, options: DataOptions) -> Path | None:
         try:

@@ -121,37 +121,47 @@ class Pretraining:
             / f"{self.backbone.replace(':', '_')}-{self.objective}-{self.key}.safetensors"
         )
 
-    def cached(self, device: torch.device, label: str) -> Path:
+    def cached(self, device: torch.device, label: str, offline: bool = False) -> Path:
         """The weights' file in the cache, trained first if it is absent or damaged."""
         path = self.cached_path
         if not _is_whole(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(path.with_suffix(".lock")):
                 if not _is_whole(path):
-                    self.train(path, device, label=label)
+                    self.train(path, device, label=label, offline=offline)
         return path
 
-    def train(self, path: Path, device: torch.device, half: bool = False, label: str | None = None) -> None:
+    def train(
+        self,
+        path: Path,
+        device: torch.device,
+        half: bool = False,
+        label: str | None = None,
+        offline: bool = False,
+    ) -> None:
         """`label` names the weights in place of their file's name."""
         dataset, inputs = self.dataset, self.dataset.inputs
         backbone = untrained_backbone(
             self.backbone, inputs.modality, self.seed, inputs.feature_width, self.size
         )
         kind = configured(backbone, self.settings.model_dump())
-        targets = OBJECTIVES[self.objective].targets(inputs, dataset.split.train)
-        if targets is None:
-            targets = dataset.labels[dataset.split.train]
-        labels = torch.tensor(targets, device=device)
-        loader = LabelledLoader(inputs, dataset.split.train, kind, task=dataset.task, labels=labels)
         unfinished = path.with_name(f".unfinished-{self.key}.safetensors")
         title = f"Pre-training {self.backbone} by {self.objective} on {dataset.name}"
-        with seeded(self.seed, device), progress_bar() as bar:
-            objective = OBJECTIVES[self.objective](backbone, dataset.task, self.options).to(device).train()
-            task = bar.add_task(title, total=1)
-            trainer = ObjectiveTrainer(
-                objective, loader, self.seed, title, lambda done: bar.update(task, completed=done)
-            )
-            train(trainer, Checkpoint(unfinished, device))
+        with seeded(self.seed, device):
+            objective = OBJECTIVES[self.objective](backbone, dataset.task, self.options, offline)
+            objective.to(device).train()
+            with kind.arithmetic():
+                targets = objective.targets(inputs, dataset.split.train)
+            if targets is None:
+                targets = dataset.labels[dataset.split.train]
+            labels = torch.tensor(targets, device=device)
+            loader = LabelledLoader(inputs, dataset.split.train, kind, task=dataset.task, labels=labels)
+            with progress_bar() as bar:
+                task = bar.add_task(title, total=1)
+                trainer = ObjectiveTrainer(
+                    objective, loader, self.seed, title, lambda done: bar.update(task, completed=done)
+                )
+                train(trainer, Checkpoint(unfinished, device))
             if objective.damages_inputs:
                 _measure_statistics(backbone, loader)
         write_tensors(path, self._tensors(objective, half), self._header(backbone, label, trainer.curve))

@@ -31,6 +31,7 @@ SMALL_IMAGES = {"image_size": 32, "batch_size": 5, "lr": 1e-3}
 # At the default rate these leave outputs so close that rounding decides a ROC-AUC, and with it the epoch.
 NEARLY_TIED = {("edgeprompt", "molecules"), ("vfpt", "molecules")}
 LONGER_STEPS = (("optimiser", "sgd"), ("lr", 0.01), ("choose_from", 2))
+UNTRAINED_TEACHER = (("teacher", "vit_ti"), ("teacher_weights", "random"), ("teacher_size", 32))
 FOR_ESTIMATORS = {
     "molecules": ("molecule", "graph"),
     "amounts": ("molecule", "graph"),
@@ -91,6 +92,7 @@ def cases():
                 found.append(Case(None, backbone, data, objective))
     found += [
         Case(None, "vig_ti", "images", "supervised"),
+        Case(None, "vig_ti", "images", "distill", settings=UNTRAINED_TEACHER),
         Case("gpf", "gin", "amounts"),
         Case("gpf", "gin", "molecules", shots=4),
         Case("gpf", "gin", "molecules", settings=(("optimiser", "sgd"), ("schedule", "steps"))),
