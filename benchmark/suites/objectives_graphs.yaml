@@ -22,6 +22,9 @@ columns:
   simgrace: {dataset: nci1, objective: simgrace}
   paretognn: {dataset: nci1, objective: paretognn}
   multigprompt: {dataset: nci1, objective: multigprompt}
+  graphacl: {dataset: nci1, objective: graphacl}
+  dssl: {dataset: nci1, objective: dssl}
+  psp: {dataset: nci1, objective: psp}
   supervised: {dataset: nci1, objective: supervised}
 rows:
   - {label: Linear, method: linear}

@@ -22,6 +22,9 @@ columns:
   simgrace: {dataset: cora, objective: simgrace}
   paretognn: {dataset: cora, objective: paretognn}
   multigprompt: {dataset: cora, objective: multigprompt}
+  graphacl: {dataset: cora, objective: graphacl}
+  dssl: {dataset: cora, objective: dssl}
+  psp: {dataset: cora, objective: psp}
   supervised: {dataset: cora, objective: supervised}
 rows:
   - {label: Linear, method: linear}
