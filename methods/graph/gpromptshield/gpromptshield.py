@@ -47,7 +47,7 @@ class GPromptShield(Method):
     taxonomy = "data: features"
     needs = ("readout",)
     search_space: ClassVar = Method.search_space | {
-        "prune_below": [-1.0, 0.1, 0.2, 0.3, 0.5],
+        "prune_below": [-1.0, 0.1, 0.15, 0.2, 0.3, 0.5],
         "low_similarity": [0.1, 0.2, 0.4],
         "alignment_weight": [0.0, 0.3, 0.8],
     }
@@ -59,7 +59,7 @@ class GPromptShield(Method):
         """One group has the nodes of at most this degree."""
         bases: PositiveInt = 1
         """The number of basis vectors in each group's prompt."""
-        prune_below: float = Field(0.2, ge=-1, le=1)
+        prune_below: float = Field(0.15, ge=-1, le=1)
         """Drop the edges whose prompted endpoints have a lower cosine similarity. -1 keeps all."""
         smoothness_weight: NonNegativeFloat = 0.1
         """The weight of the loss that draws neighbours' embeddings together."""

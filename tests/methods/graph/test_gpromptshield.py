@@ -52,7 +52,7 @@ def test_the_penalties_are_the_sources_with_a_row_for_each_edge(monkeypatch):
     method, batch = shield(), Batch(at(graphs(30), 0, 1, 2), torch.arange(3))
     edges = batch.inputs.edge_index
     x = batch.inputs.x + method.input_offsets(batch.inputs)
-    pruned = batch.inputs._replace(x=x).keep_edges(F.cosine_similarity(*x[edges]) >= 0.2)
+    pruned = batch.inputs._replace(x=x).keep_edges(F.cosine_similarity(*x[edges]) >= 0.15)
     nodes, _ = method.backbone.encode_nodes(pruned)
     groups = method.groups(batch.inputs).T.bool()
     alignment = sum(
