@@ -1,4 +1,4 @@
-"""The WebKB and Wikipedia graphs of Geom-GCN (Pei et al., 2020), each with ten splits."""
+"""The WebKB, Wikipedia and actor graphs of Geom-GCN (Pei et al., 2020), each with ten splits."""
 
 import io
 from dataclasses import replace
@@ -14,14 +14,16 @@ from graphprompt_bench.datasets.fetching import find_or_fetch
 from graphprompt_bench.datasets.graphs.arrays import marks_of_masks, numbered_classes
 from graphprompt_bench.datasets.graphs.files import Files, reading
 from graphprompt_bench.datasets.graphs.named import named_dataset
-from graphprompt_bench.datasets.graphs.parsed import Parsed, cached
+from graphprompt_bench.datasets.graphs.parsed import Parsed, cached, check_size
 
 _REPOSITORY = "https://raw.githubusercontent.com/graphdml-uiuc-jlu/geom-gcn"
 BASE_URLS = {
     **dict.fromkeys(
         ["wisconsin", "cornell", "texas"], f"{_REPOSITORY}/1124af17444d7fd09686504ec46caa3f39f4f632"
     ),
-    **dict.fromkeys(["chameleon", "squirrel"], f"{_REPOSITORY}/f1fc0d14b3b019c562737240d06ec83b07d16a8f"),
+    **dict.fromkeys(
+        ["chameleon", "squirrel", "actor"], f"{_REPOSITORY}/f1fc0d14b3b019c562737240d06ec83b07d16a8f"
+    ),
 }
 SPLITS = 10
 # Of each set's file of nodes, and of its file of edges.
@@ -31,6 +33,7 @@ GIT_BLOBS = {
     "wisconsin": ("2026f5b940af57f558680f5c6f126053cb2cbd27", "42346ca61adf306e27434ba195219109fb043733"),
     "chameleon": ("38132ed8eeb881869f8b858c9f068834b34b7ad6", "343777e308ed367b47f061ae7b8b63a66320cd4b"),
     "squirrel": ("fd59ff82789101155ca1a05d402b4769ff51aaf7", "f2d1dfe117a94544ca416251680ee43ce9b966a4"),
+    "actor": ("35e53e3159154985ea335e133cd44475868f2f5c", "e92133d8897d729073080850c2136729936d6c18"),
 }
 TEXAS_CLASS_SIZES = [33, 1, 18, 101, 30]
 OLD_CORNELL = (
@@ -42,11 +45,12 @@ OLD_CORNELL = (
 def load_geom_gcn(name: str, request: DataRequest) -> Dataset:
     number = request.options.split_seed % SPLITS
     nodes_blob, edges_blob = GIT_BLOBS[name]
+    stem, parse = ("film", _parse_actor) if name == "actor" else (name, _parse)
     with reading(f"{name} under {request.root}"):
-        nodes = _read(name, f"new_data/{name}/out1_node_feature_label.txt", request, nodes_blob)
-        edges = _read(name, f"new_data/{name}/out1_graph_edges.txt", request, edges_blob)
-        masks = _read(name, f"splits/{name}_split_0.6_0.2_{number}.npz", request)
-        parsed = cached([nodes, edges], "geom-gcn", lambda: _parse(nodes, edges))
+        nodes = _read(name, f"new_data/{stem}/out1_node_feature_label.txt", request, nodes_blob)
+        edges = _read(name, f"new_data/{stem}/out1_graph_edges.txt", request, edges_blob)
+        masks = _read(name, f"splits/{stem}_split_0.6_0.2_{number}.npz", request)
+        parsed = cached([nodes, edges], "geom-gcn", lambda: parse(nodes, edges))
         with np.load(io.BytesIO(masks), allow_pickle=False) as arrays:
             parsed = replace(parsed, marks=marks_of_masks(arrays, len(parsed.x)))
     if name == "cornell" and np.bincount(parsed.labels).tolist() == TEXAS_CLASS_SIZES:  # type: ignore[arg-type]
@@ -72,8 +76,24 @@ def _read(name: str, file: str, request: DataRequest, blob: str | None = None) -
 def _parse(nodes: bytes, edges: bytes) -> Parsed:
     """A node's line reads `id<tab>feature,feature,...<tab>class`."""
     rows = np.loadtxt(io.BytesIO(nodes.replace(b"\t", b",")), np.float32, delimiter=",", skiprows=1, ndmin=2)
+    return _graph(rows[:, 1:-1], rows[:, -1], edges)
+
+
+def _parse_actor(nodes: bytes, edges: bytes) -> Parsed:
+    """Its lines are in no order, and list the numbers of a node's words in place of features."""
+    rows = sorted((line.split() for line in nodes.splitlines()[1:] if line), key=lambda row: int(row[0]))
+    words = [np.array(row[1].split(b","), np.int64) for row in rows]
+    width = 1 + int(max(own.max() for own in words))
+    check_size(len(rows), width)
+    x = np.zeros((len(rows), width), np.uint8)
+    for node, own in enumerate(words):
+        x[node, own] = 1
+    return _graph(x, np.array([int(row[2]) for row in rows]), edges)
+
+
+def _graph(x: np.ndarray, classes: np.ndarray, edges: bytes) -> Parsed:
     pairs = np.loadtxt(io.BytesIO(edges), np.int64, skiprows=1, ndmin=2)
-    return Parsed.of(rows[:, 1:-1], pairs, "bag of words", **numbered_classes(rows[:, -1]))
+    return Parsed.of(x, pairs, "bag of words", **numbered_classes(classes))
 
 
 for _name in BASE_URLS:

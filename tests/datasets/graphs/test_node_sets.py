@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.sparse import csr_matrix
-from torch_geometric.datasets import Planetoid, WebKB, WikipediaNetwork
+from torch_geometric.datasets import Actor, Planetoid, WebKB, WikipediaNetwork
 from torch_geometric.utils import remove_self_loops, to_undirected
 
 from graphprompt_bench.datasets.graphs import geom_gcn, planetoid
@@ -103,11 +103,25 @@ def test_geom_gcn_is_what_pyg_makes_of_it(save, load, tmp_path):
 
 def test_real_geom_gcn_is_what_pyg_makes_of_it(real_data, save, load, tmp_path):
     with zipfile.ZipFile(real_data / "geom-gcn.zip") as archive:
-        files = {
-            name: archive.read(name) for name in archive.namelist() if "wisconsin" in name and "." in name
-        }
-    save("wisconsin/raw", flat(files))
+        for folder, stem in {"wisconsin": "wisconsin", "actor": "film"}.items():
+            files = {name: archive.read(name) for name in archive.namelist() if stem in name and "." in name}
+            save(f"{folder}/raw", flat(files))
     assert_same_as_pyg(load("wisconsin", real_data, split_seed=7), WebKB(tmp_path, "wisconsin")[0], 7)
+    assert_same_as_pyg(load("actor", real_data, split_seed=7), Actor(tmp_path / "actor")[0], 7)
+
+
+def test_actor_is_downloaded_and_is_what_pyg_makes_of_it(save, load, monkeypatch, tmp_path, online):
+    lines = "".join(f"{node}\t{node % 4},7\t{node % 3}\n" for node in reversed(range(10)))
+    nodes = f"node_id\tfeature(feature_amount:7)\tlabel\n{lines}".encode()
+    files = flat(geom_gcn_files("film")) | {"out1_node_feature_label.txt": nodes}
+    monkeypatch.setitem(
+        geom_gcn.GIT_BLOBS, "actor", (git_blob(nodes), git_blob(files["out1_graph_edges.txt"]))
+    )
+    with serve(files) as (url, _):
+        monkeypatch.setitem(geom_gcn.BASE_URLS, "actor", url)
+        dataset = load("actor")
+    save("pyg/raw", files)
+    assert_same_as_pyg(dataset, Actor(tmp_path / "pyg")[0])
 
 
 @pytest.mark.parametrize(("place", "top"), [("geom-gcn", ""), ("geom-gcn.zip", "geom-gcn/")])
@@ -163,7 +177,7 @@ def test_the_old_cornell_says_so(save, load):
     assert load("cornell").caveats == (geom_gcn.OLD_CORNELL,)
 
 
-@pytest.mark.parametrize("name", ["cora", "citeseer", "cornell", "texas", "mutag", "enzymes"])
+@pytest.mark.parametrize("name", ["cora", "citeseer", "cornell", "texas", "actor", "mutag", "enzymes"])
 def test_real_sets_have_their_published_sizes(real_data, load, name):
     assert load(name, real_data).caveats == ()
 
