@@ -1,12 +1,12 @@
-# The source's FAGCN encoder and its 100 tasks are not at hand, so this is a GCN under the standard protocol.
+# The encoder is the source's FAGCN, 2 layers of 256. Its 100 tasks are not at hand, so five are drawn here.
 # As in the source, 200 steps are taken and no epoch is chosen: one shot leaves only 4 or 5 validation nodes.
 title: "ProNoG's table: one-shot nodes of heterophilic graphs"
 published: pronog
-backbone: gcn
+backbone: fagcn
 objective: graphcl
 shots: 1
 seeds: [0, 1, 2, 3, 4]
-set: {redraw_shots: true, feature_width: 128, epochs: 200, choose_from: 200}
+set: {redraw_shots: true, feature_width: 128, epochs: 200, choose_from: 200, pretrain.width: 256}
 columns:
   Wisconsin: {dataset: wisconsin}
   Squirrel: {dataset: squirrel}
@@ -22,6 +22,7 @@ rows:
   - {label: ProNoG, method: pronog, set: {prompt_lr: 1.0e-4}}
   - {label: MLP, method: mlp}
   - {label: SGC, method: sgc}
+  - {label: H2GCN, method: h2gcn}
   - {label: Label propagation, method: label_propagation}
-  - {label: From scratch, method: scratch}
+  - {label: FAGCN, method: scratch}
   - {label: LoRA, method: lora}

@@ -13,7 +13,7 @@ from torch.func import functional_call, vmap
 from graphprompt_bench.benchmark.core.graphs import PackedGraphs
 from graphprompt_bench.benchmark.core.method import Method
 from graphprompt_bench.benchmark.core.ops.acceleration import real_nodes, switched
-from graphprompt_bench.benchmark.core.registry import INPUT_KINDS, PASSED
+from graphprompt_bench.benchmark.core.registry import BACKBONES, INPUT_KINDS, PASSED
 from graphprompt_bench.benchmark.core.weights import State
 from graphprompt_bench.benchmark.training.device_graphs import DeviceGraphs
 from graphprompt_bench.benchmark.training.loop import Progress
@@ -31,6 +31,8 @@ def can_stack(run: PlannedRun) -> bool:
     if not (issubclass(method, Method) and method.stackable and settings["accelerate"]):
         return False
     if run.spec.backbone_name.startswith(PASSED):  # nothing says that it runs under `vmap`, or on padding
+        return False
+    if "global_attention" in BACKBONES[run.spec.backbone_name].sites:  # its shapes follow the graphs' sizes
         return False
     has_own_steps = method.overrides("train_epoch") or method.overrides("training_step")
     rebuilds_tensors = method.overrides("after_epoch") and settings["encoder_mode"] == "train"

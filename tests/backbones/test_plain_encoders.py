@@ -18,7 +18,8 @@ from support.graphs import WIDTH, encoder, graph, graphs, path, together
 from support.oracles import known_outputs
 from support.samples import SMILES, batch_of, build, randomise
 
-NAMES = ["gin", "gcn", "graphsage", "gat", "graph_transformer"]
+TRANSFORMERS = ["graph_transformer", "graphormer", "sat", "sat_subgraph"]
+NAMES = ["gin", "gcn", "graphsage", "gat", "fagcn", *TRANSFORMERS]
 PYG_LAYERS = {
     "gcn": lambda width: pyg.GCNConv(width, 128),
     "graphsage": lambda width: pyg.SAGEConv(width, 128),
@@ -64,7 +65,17 @@ def test_edgeprompts_gcn_loads_and_is_not_taken_for_another_encoder(real_data):
         create_backbone("gat", file)
 
 
-@pytest.mark.parametrize(("saved", "asked"), [("gcn", "gat"), ("gin", "gcn"), ("gat", "graph_transformer")])
+@pytest.mark.parametrize(
+    ("saved", "asked"),
+    [
+        ("gcn", "gat"),
+        ("gin", "gcn"),
+        ("gat", "graph_transformer"),
+        ("sat", "graphormer"),
+        ("sat_subgraph", "sat"),
+        ("gcn", "fagcn"),
+    ],
+)
 def test_another_architectures_file_is_refused(saved, asked, tmp_path):
     torch.save(encoder(saved).state_dict(), tmp_path / "w.pth")
     assert create_backbone(saved, f"w.pth:{statement(encoder(saved).computes)}").feature_width == WIDTH
@@ -81,13 +92,13 @@ def test_a_graph_is_encoded_alike_in_any_batch_and_with_weightless_edges(name):
     torch.testing.assert_close(backbone.features(padded), alone)
 
 
-def test_only_the_transformer_passes_messages_between_unconnected_nodes():
+def test_only_transformers_pass_messages_between_unconnected_nodes():
     before = graph(4, edges=[(0, 1)])
     after = before.clone()
     after.x[0] += 1
     for name in NAMES:
         changed = encoder(name).encode_nodes(before)[0][3] != encoder(name).encode_nodes(after)[0][3]
-        assert changed.any() == (name == "graph_transformer")
+        assert changed.any() == (name in TRANSFORMERS)
 
 
 @pytest.mark.parametrize("kind", ["plain gin", "gin", "gcn", "graphsage"])

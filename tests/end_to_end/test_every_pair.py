@@ -14,8 +14,17 @@ from graphprompt_bench.benchmark.training.run import PromptRun
 from graphprompt_bench.datasets.sources import read_unlabelled
 from support.samples import LARGER_SIZES, SMILES, prompt_methods
 
+# A few methods use every site between them. On the deep transformers, the others are left to `-m large`.
+DEEP = {"graphormer", "sat", "sat_subgraph"}
+AT_EACH_SITE = {"all_in_one", "vgp", "vnt", "edgeprompt_plus", "adapter", "graphprompt", "scratch"}
+
+
+def is_large(method, backbone):
+    return backbone in LARGER_SIZES or (backbone in DEEP and method not in AT_EACH_SITE)
+
+
 PAIRS = [
-    pytest.param(method, backbone, marks=[pytest.mark.large] * (backbone in LARGER_SIZES))
+    pytest.param(method, backbone, marks=[pytest.mark.large] * is_large(method, backbone))
     for backbone in BACKBONES.names()
     for method in prompt_methods()
     # `test_graph_tasks` covers plain features, and methods that need their own pre-training.

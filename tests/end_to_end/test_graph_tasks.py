@@ -48,6 +48,7 @@ def edges_of(batch):
         ("gcn", "link"),
         ("gat", "node"),
         ("graphsage", "ego"),
+        ("graphormer", "node"),
     ],
 )
 def test_every_graph_method_runs_and_its_saved_prompt_repeats_its_score(backbone, task):
@@ -55,12 +56,13 @@ def test_every_graph_method_runs_and_its_saved_prompt_repeats_its_score(backbone
     values = (
         BRIEFLY | TASKS[task] | {"most_steps": 2, "attack_budget": 0.2 if task in ("graph", "node") else None}
     )
+    if backbone == "graphormer":
+        values["pretrain.depth"] = 2
     runs = run(ON_GRAPHS, backbone, data, weights="pretrain:multigprompt", shots=2, epochs=2, set=values)
     level = "graph" if task == "ego" else task
     refused = {"psp", "selfpro", *(name for name in ON_GRAPHS if level not in METHODS[name].levels)}
-    assert {*runs.method[runs.status != "ok"]} == refused | (
-        {"vnt"} if backbone != "graph_transformer" else set()
-    ), runs.error.dropna().tolist()
+    refused |= {name for name in ON_GRAPHS if METHODS[name].missing_sites(BACKBONES[backbone])}
+    assert {*runs.method[runs.status != "ok"]} == refused, runs.error.dropna().tolist()
     for result in runs[runs.status == "ok"].itertuples():
         table = predict(f"results/local/prompts/{result.run}.safetensors", "made")
         if task == "link":

@@ -45,6 +45,7 @@ def backbone_and_inputs(name, folder):
     [
         *(f"molecule {name}" for name in ("gin", "gcn", "graphsage", "gat")),
         *(f"plain {name}" for name in ("gin", "gcn", "graphsage", "gat", "graph_transformer")),
+        *(f"{kind} {name}" for kind in ("molecule", "plain") for name in ("fagcn", "graphormer", "sat")),
         *("image vig_ti", "image vit_ti", "timm test_vit", "timm test_resnet"),
         *(f"wrapped {name}" for name in MODELS),
         "plug-in",

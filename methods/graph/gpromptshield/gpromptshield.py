@@ -76,6 +76,7 @@ class GPromptShield(Method):
 
     def setup(self) -> None:
         options = self.options
+        self.own_readout = self.backbone.read_out  # as in `training_step`, and never a class token
         width = self.backbone.layers[0].width
         group_count = 1 + sum(limit is not None for limit in (options.low_similarity, options.low_degree))
         self.offsets = nn.ModuleList(

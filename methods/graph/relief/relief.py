@@ -80,6 +80,8 @@ class RELIEF(Method):
         state_width = self.backbone.node_width
         prompt_width = self.backbone.layers[0].width
         self.policy = Policy(self.options.actors, state_width, prompt_width, self.options.largest_step)
+        if "global_attention" in self.backbone.sites:  # rewards pool the nodes, so no class token may be read
+            self.own_readout = self.backbone.read_out
 
     def own_optimisers(self) -> dict[str, torch.optim.Optimizer]:
         return {"policy": self._policy_optimiser}

@@ -18,7 +18,7 @@ from support.records import records
 from support.samples import build, training_data
 
 NODES = 600
-LOCAL_ENCODERS = ["gcn", "graphsage", "gat", "gin"]
+LOCAL_ENCODERS = ["gcn", "graphsage", "gat", "gin", "fagcn"]
 ON_NODES = [
     name
     for name in METHODS.names()
@@ -167,7 +167,7 @@ def test_a_false_promise_of_a_local_field_is_withdrawn(is_sampled, request, caps
     [
         *((name, "gcn") for name in ON_NODES if name not in ("psp", "uniprompt")),
         *(("edgeprompt_plus", backbone) for backbone in ("graphsage", "gat", "gin")),
-        ("vnt", "graph_transformer"),
+        *(("vnt", backbone) for backbone in ("graph_transformer", "graphormer", "sat")),
     ],
 )
 def test_in_a_sampled_graph_an_output_does_not_depend_on_the_batch(name, backbone, sampled):

@@ -64,7 +64,7 @@ def test_each_dataset_and_backbone_gets_its_own(molecules, pictures, town):
         set="image_size=32",
     )
     expected = [f"{name}, {molecules}" for name in ("forest", "wl_kernel")]
-    expected += [f"{name}, {town}" for name in ("mlp", "sgc", "label_propagation")]
+    expected += [f"{name}, {town}" for name in ("mlp", "sgc", "h2gcn", "label_propagation")]
     for place in (f"gin, {molecules}", f"gin, {town}", f"vit_ti, {pictures}"):
         expected += [f"scratch on {place}", f"lora on {place}"]
     assert sorted(plan.Cell) == sorted(expected)
@@ -104,8 +104,16 @@ def test_they_join_a_suite_in_every_column(town):
     run("linear", suite="mine.yaml")
     rows = run("baselines", suite="mine.yaml")
     assert rows.method.tolist().count("sgc") == 1
-    assert board().method.unique().tolist() == ["Probe", "SGC", "mlp", "label_propagation", "scratch", "lora"]
-    assert board().status.tolist() == ["ok"] * 12
+    assert board().method.unique().tolist() == [
+        "Probe",
+        "SGC",
+        "mlp",
+        "h2gcn",
+        "label_propagation",
+        "scratch",
+        "lora",
+    ]
+    assert board().status.tolist() == ["ok"] * 14
 
 
 def test_an_empty_cells_command_fills_it(town, cli):

@@ -44,7 +44,7 @@ def test_shipped_suites_name_real_things_and_have_every_published_row(name):
     published = [next(iter(row.values())) for row in suite.published_rows()]
     labels = [row.label for row in suite.rows] or [*suite.columns]
     published = [*dict.fromkeys(published)] if suite.kind == "model_sizes" else published
-    if name == "pronog":  # its other rows are encoders that this project lacks
+    if name == "pronog":  # its prompts are its last four rows
         labels, published = labels[3:7], published[-4:]
     assert labels[: len(published)] == published
 

@@ -31,7 +31,7 @@ def no_dropout(monkeypatch):
     ("method", "backbone", "settings"),
     [
         *((method, "gin", {}) for method in STACKABLE),
-        *(("vgp", backbone, {"batch_size": 32}) for backbone in ("gcn", "graphsage", "gat")),
+        *(("vgp", backbone, {"batch_size": 32}) for backbone in ("gcn", "graphsage", "gat", "fagcn")),
         ("gpf", "gin", {"encoder_mode": "train", "batch_size": 16}),
         ("full", "gcn", {"encoder_mode": "train"}),
     ],

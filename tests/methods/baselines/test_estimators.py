@@ -74,7 +74,7 @@ def with_masks(data, seed=0):
     return data
 
 
-@pytest.mark.parametrize("method", ["mlp", "sgc", "label_propagation"])
+@pytest.mark.parametrize("method", ["mlp", "sgc", "h2gcn", "label_propagation"])
 def test_the_test_labels_of_nodes_reach_nothing(method):
     data, changed = with_masks(communities()), with_masks(communities())
     changed.y[changed.test_mask] = (changed.y[changed.test_mask] + 1) % 3
@@ -89,10 +89,10 @@ def test_the_test_labels_of_nodes_reach_nothing(method):
 @pytest.mark.parametrize(
     ("shape", "methods"),
     [
-        ({}, ["mlp", "sgc", "label_propagation"]),
+        ({}, ["mlp", "sgc", "h2gcn", "label_propagation"]),
         (
             {"feature_width": 4, "redraw_shots": True, "shot_rule": "per_class_of_all"},
-            ["mlp", "sgc", "label_propagation"],
+            ["mlp", "sgc", "h2gcn", "label_propagation"],
         ),
         ({"level": "link"}, ["mlp", "sgc"]),
         ({"ego_hops": 1}, ["wl_kernel", "mlp"]),

@@ -13,6 +13,7 @@ from graphprompt_bench.benchmark import BenchmarkError, Task, predict, run
 from graphprompt_bench.benchmark.core.estimator import Samples
 from graphprompt_bench.benchmark.core.graphs import PackedGraphs, SingleGraph, pointers
 from graphprompt_bench.benchmark.core.registry import METHODS
+from graphprompt_bench.methods.baselines import h2gcn
 from support.graphs import communities, write_network
 from support.records import saved
 
@@ -135,3 +136,31 @@ def test_wl_kernel_reads_structure_alone_where_features_are_continuous():
     inputs, labels = packed(graphs, np.random.default_rng(0).normal(size=(120, 2))), np.arange(20) % 2
     fitted = fit("wl_kernel", Task("multiclass", tuple("ab")), inputs, labels, range(10))
     assert outputs(fitted, inputs).argmax(1).tolist() == labels.tolist()
+
+
+def test_h2gcn_joins_two_rounds_over_the_nodes_exactly_one_and_two_hops_away():
+    data = communities()
+    data.edge_index = data.edge_index[:, (data.edge_index != 7).all(0)]  # one node is isolated
+    graph = network(data, weights=np.full(data.num_edges, 3.0))
+    fitted = fit("h2gcn", NODE_CLASSES, graph, data.y.numpy(), range(30), hidden_units=4)
+
+    links = nx.empty_graph(len(data.x))
+    links.add_edges_from(graph.edges.tolist())
+    distances = nx.floyd_warshall_numpy(links)
+    rings = []
+    for hops in (1, 2):
+        scales = (distances == hops).sum(1).clip(min=1) ** -0.5
+        rings.append(scales[:, None] * (distances == hops) * scales)
+    first_weight, first_bias, last_weight, last_bias = map(np.asarray, fitted.network.state_dict().values())
+    rounds = [np.maximum(fitted.scaling.apply(graph.x) @ first_weight.T + first_bias, 0)]
+    for _ in range(2):
+        rounds.append(np.hstack([ring @ rounds[-1] for ring in rings]))
+    np.testing.assert_allclose(
+        outputs(fitted, graph), np.hstack(rounds) @ last_weight.T + last_bias, atol=1e-4
+    )
+
+
+def test_h2gcn_refuses_a_graph_with_too_many_two_hop_pairs(monkeypatch):
+    monkeypatch.setattr(h2gcn, "MOST_TWO_HOP_PAIRS", 100)
+    with pytest.raises(BenchmarkError, match="two hops apart"):
+        run("h2gcn", dataset=communities())

@@ -1,5 +1,6 @@
 """VNT's virtual nodes."""
 
+import pytest
 import torch
 from torch.testing import assert_close
 
@@ -8,8 +9,9 @@ from support.prompts import NODES, at, node_data
 from support.samples import build
 
 
-def test_vnts_tokens_start_at_class_means_reach_isolated_nodes_and_have_no_order():
-    backbone, batch = encoder("graph_transformer"), at(together(graph(4, edges=[(0, 1)])), 3)
+@pytest.mark.parametrize("name", ["graph_transformer", "graphormer", "sat", "sat_subgraph"])
+def test_vnts_tokens_start_at_class_means_reach_isolated_nodes_and_have_no_order(name):
+    backbone, batch = encoder(name), at(together(graph(4, edges=[(0, 1)])), 3)
     method, empty = build("vnt", backbone, NODES), build("vnt", backbone, NODES, tokens=0)
     method.prepare(data := node_data(method))
     empty.prepare(data)

@@ -1,0 +1,1 @@
+"""Graph transformers, in which all nodes of a graph attend to each other."""
