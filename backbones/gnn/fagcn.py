@@ -66,6 +66,7 @@ class SignedConv(nn.Module):
         # The two halves of g. A score is linear in the receiver and in the message, so each is scored once.
         self.gate = nn.Linear(width, 2)
         nn.init.normal_(self.gate.weight, std=RELU_GAIN / width**0.5)
+        nn.init.zeros_(self.gate.bias)  # a random one would decide the sign that all edges settle on
         if has_bonds:
             self.bonds = embedding(BOND_TYPES + BOND_DIRECTIONS, width)
 
