@@ -2,18 +2,23 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from graphprompt_bench.benchmark.core.options import TypedOptions
 
 Augmentation = Literal["none", "crop", "crop_flip"]
+
+# The best of many candidates on fewer samples than this is mostly luck.
+FEWEST_VALIDATION_SAMPLES = 20
 
 
 class Settings(TypedOptions):
     """Those of every kind of input. An input kind adds its own in a subclass."""
 
     epochs: PositiveInt = 100
-    """Passes over the training split."""
+    """The most passes over the training split."""
+    patience: PositiveInt | None = 20
+    """Stop after this many epochs in which neither the validation score nor its loss improved."""
     batch_size: PositiveInt = 32
     """Samples in a step."""
     lr: PositiveFloat = 1e-3
@@ -32,10 +37,14 @@ class Settings(TypedOptions):
     """Leave out an epoch's last batch if it is short."""
     head_depth: int = Field(1, ge=1, le=8)
     """Layers in the shared head."""
+    head_start: Literal["probe", "random"] = "probe"
+    """`probe` first fits the shared head to the untrained prompt's features, until it converges."""
     encoder_mode: Literal["frozen", "train"] = "frozen"
     """`train` turns on the backbone's dropout and lets its batch-norm statistics adapt."""
-    choose_from: PositiveInt = 1
-    """The first epoch that model selection may choose."""
+    choose_from: NonNegativeInt = 0
+    """The first epoch that model selection may choose. Epoch 0 is the fitted head, before any step."""
+    least_validation: PositiveInt = FEWEST_VALIDATION_SAMPLES
+    """With fewer validation samples than this, they choose nothing, and the last epoch is kept."""
     test_every: PositiveInt = 1
     """The epochs between test scores, under a protocol that takes them while training."""
     accelerate: bool = False
@@ -73,7 +82,10 @@ class ImageSettings(Settings):
 NOT_FOR_PRETRAINING = {
     "head_depth",
     "encoder_mode",
+    "head_start",
+    "patience",
     "choose_from",
+    "least_validation",
     "test_every",
     "noise_rate",
     "attack_budget",

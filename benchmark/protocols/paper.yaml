@@ -3,6 +3,7 @@
 # `shots` is the stated rule, or `unstated`, or `none` without --shots.
 - version: 2  # as in standard.yaml
   scores_every_epoch: true
+  settings: {head_start: random, patience: null, choose_from: 1, least_validation: 1}
 - {when: {method: vpt vfpt e2vpt insvp}, options: {init: random}}
 - {when: {method: insvp}, options: {network_lr: 1.0e-3}}
 

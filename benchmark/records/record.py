@@ -38,6 +38,9 @@ class RunResult(Frozen):
     # By the task's main metric, at the epoch chosen on validation.
     val: float | None = None
     test: float | None = None
+    val_loss: float | None = None
+    val_at_start: float | None = None  # with the head fitted and the prompt untrained, which is epoch 0
+    still_rising: bool = False  # the validation score, when the epochs ran out
     # Under a protocol that scores the test split while training.
     test_last: float | None = None
     test_best_on_test: float | None = None

@@ -30,6 +30,8 @@ def run_row(record: RunRecord) -> dict[str, Any]:
         "trainable_params": result.trainable_params,
         "seconds": result.seconds,
         "best_epoch": result.best_epoch,
+        "val_at_start": result.val_at_start,
+        "still_rising": result.still_rising,
         "shots": spec.data.shots,
         "status": result.status,
         **{

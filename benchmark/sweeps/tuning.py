@@ -75,8 +75,7 @@ class Search:
     def tell(self, record: RunRecord) -> None:
         result, score = record.result, FAILED
         if result.status == "ok":
-            val_loss = result.curve["val_loss"][result.best_epoch - 1] if result.best_epoch else None
-            by_score, by_loss = merit(record.spec.metric, result.val, val_loss)
+            by_score, by_loss = merit(record.spec.metric, result.val, result.val_loss)
             score = by_loss if result.val is None else by_score
             self._results.append(((score, by_loss), self._values or {}))
         if self._trial is not None:

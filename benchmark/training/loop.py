@@ -18,6 +18,10 @@ Progress = Callable[[float], None]  # is told the fraction of the work that is d
 class Trainer(Protocol):
     epochs: int
 
+    @property
+    def is_finished(self) -> bool:
+        """Whether it has stopped early."""
+
     def run_epoch(self, epoch: int) -> None: ...
 
     def state(self) -> tuple[dict[str, State], Any]:
@@ -33,6 +37,8 @@ def train(trainer: Trainer, checkpoint: Checkpoint) -> None:
         trainer.resume(epochs_done, tensors, rest)
     for epoch in range(epochs_done + 1, trainer.epochs + 1):
         trainer.run_epoch(epoch)
+        if trainer.is_finished:
+            return
         if checkpoint.is_due and epoch < trainer.epochs:
             checkpoint.save(epoch, *trainer.state())
 

@@ -99,13 +99,19 @@ class Predictor:
             return self.method.classify(loader.features(readout=self.method.own_readout))
         return loader.apply(self.method)
 
+    def features(self, loader: SplitLoader) -> Tensor:
+        """The prompted embeddings, which the head is given."""
+        self.set_training(False)
+        if self.encodes_once:
+            return loader.features(readout=self.method.own_readout)
+        return loader.apply(self.method.represent)
+
     def predict(self, inputs: Inputs, samples: np.ndarray) -> np.ndarray:
         """Logits, or values in the labels' units."""
         return self.scale.undo(self.outputs(SplitLoader(inputs, samples, self.kind)))
 
     def embed(self, inputs: Inputs, samples: np.ndarray) -> np.ndarray:
-        self.set_training(False)
-        return SplitLoader(inputs, samples, self.kind).apply(self.method.represent).flatten(1).cpu().numpy()
+        return self.features(SplitLoader(inputs, samples, self.kind)).flatten(1).cpu().numpy()
 
     def tensors(self) -> State:
         """Everything that training changes, by its path from `method` or `backbone`."""

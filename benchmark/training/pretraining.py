@@ -185,6 +185,8 @@ class Pretraining:
 
 
 class ObjectiveTrainer:
+    is_finished = False
+
     def __init__(
         self, objective: Objective, loader: LabelledLoader, seed: int, title: str, progress: Progress
     ) -> None:

@@ -18,9 +18,8 @@ from graphprompt_bench.benchmark.training.loader import LabelledLoader
 from graphprompt_bench.benchmark.training.loop import checked_loss
 from graphprompt_bench.benchmark.training.optimiser import load_optimiser_state, optimiser_state
 from graphprompt_bench.benchmark.training.predictor import Predictor
-from graphprompt_bench.benchmark.training.selection import is_candidate, merit
-
-Point = dict[str, float | None]  # an epoch's `loss`, `val_loss`, `val` and perhaps `test`
+from graphprompt_bench.benchmark.training.probe import fit_head, has_shared_head
+from graphprompt_bench.benchmark.training.selection import Point, Selection, merit
 
 
 @dataclass
@@ -32,8 +31,8 @@ class TrainState:
     val_scorer: Scorer
     # For a protocol that records the test score while training. It decides nothing here.
     score_test: Callable[[], float | None] | None = None
-    curve: list[Point] = field(default_factory=list)
-    best_epoch: int = 0
+    start: Point = field(default_factory=dict)
+    curve: list[Point] = field(default_factory=list)  # from epoch 1
     best_tensors: State = field(default_factory=dict)
 
     @property
@@ -50,38 +49,55 @@ class TrainState:
         can_change = self.predictor.trainable_params or self.predictor.adapts_statistics
         return self.predictor.settings.epochs if can_change else 1
 
+    @cached_property
+    def selection(self) -> Selection:
+        return Selection(self.spec.metric, self.predictor.settings, self.epochs, len(self.val))
+
+    def start_from_probe(self) -> None:
+        """Fits a shared head, and offers the result as epoch 0."""
+        predictor = self.predictor
+        if predictor.settings.head_start != "probe" or not has_shared_head(predictor.method):
+            return
+
+        def merit_of(outputs: Tensor) -> tuple[float, float]:
+            point = self._judge(outputs, 0)
+            return merit(self.spec.metric, point["val"], point["val_loss"])
+
+        judge = merit_of if self.selection.validation_decides else None
+        if (outputs := fit_head(predictor, self.train, self.val, judge)) is not None:
+            self.start = self._judge(outputs, 0)
+            self._offer(0, self.start)
+
     def validate(self, epoch: int, loss: Tensor) -> None:
         """Adds the epoch to the curve, and keeps the model if it is the best so far."""
-        predictor, settings = self.predictor, self.predictor.settings
         point: Point = {"loss": checked_loss(loss, epoch), "val_loss": None, "val": None}
         if len(self.val):
-            outputs = predictor.outputs(self.val)
-            bounded = within_bounds(outputs, self.val.labels, self.val.bounds)
-            point["val_loss"] = checked_loss(task_loss(self.val.task, bounded, self.val.labels), epoch)
-            point["val"] = self.val_scorer.score(predictor.scale.undo(outputs))
+            point |= self._judge(self.predictor.outputs(self.val), epoch)
         if self.score_test is not None:
-            is_due = epoch == self.epochs or epoch % settings.test_every == 0
+            is_due = epoch == self.epochs or epoch % self.predictor.settings.test_every == 0
             point["test"] = self.score_test() if is_due else None
         self.curve.append(point)
-        may_be_chosen = is_candidate(epoch, self.epochs, settings.choose_from, len(self.val) > 0)
-        is_best = not self.best_epoch or self._merit(epoch) > self._merit(self.best_epoch)
-        if predictor.method.selectable and may_be_chosen and is_best:
-            self.best_epoch = epoch
-            self.best_tensors = predictor.snapshot()
+        self._offer(epoch, point)
 
     def restore_best(self) -> None:
-        if not self.best_epoch:
+        if self.selection.best_epoch is None:
             raise BenchmarkError(f"{self.spec.method.name} made no epoch `selectable`.")
         self.predictor.restore(self.best_tensors)
 
     def measurements(self) -> dict[str, Any]:
         """Its fields of a `RunResult`."""
+        selection = self.selection
+        assert selection.best_epoch is not None
+        best = selection.candidates[selection.best_epoch]
         tests = [score for point in self.curve if (score := point.get("test")) is not None]
         return {
-            "val": self.curve[self.best_epoch - 1]["val"],
+            "val": best["val"],
+            "val_loss": rounded(best["val_loss"]),
+            "val_at_start": self.start.get("val"),
             "test_last": tests[-1] if tests else None,
             "test_best_on_test": max(tests, key=self.spec.metric.merit, default=None),
-            "best_epoch": self.best_epoch,
+            "best_epoch": selection.best_epoch,
+            "still_rising": selection.was_still_rising(),
             "trainable_params": self.predictor.trainable_params,
             "curve": {key: [rounded(point[key]) for point in self.curve] for key in self.curve[0]},
         }
@@ -92,7 +108,8 @@ class TrainState:
         tensors = {"now": self._live_tensors(), "best": self.best_tensors}
         tensors |= {f"own {name}": optimiser_state(own) for name, own in method.own_optimisers().items()}
         counters = {key: value for key, value in vars(method).items() if isinstance(value, int | float)}
-        return tensors, {"curve": self.curve, "best_epoch": self.best_epoch, "attributes": counters}
+        scores = {"start": self.start, "curve": self.curve, "candidates": list(self.selection.candidates)}
+        return tensors, scores | {"attributes": counters}
 
     def resume(self, tensors: dict[str, State], rest: dict[str, Any]) -> None:
         method = self.predictor.method
@@ -101,13 +118,23 @@ class TrainState:
             load_optimiser_state(optimiser, tensors.get(f"own {name}", {}))
         vars(method).update(rest["attributes"])
         self.curve = rest["curve"]
-        self.best_epoch = rest["best_epoch"]
+        self.start = rest["start"]
+        points = [self.start, *self.curve]
+        self.selection.candidates = {epoch: points[epoch] for epoch in rest["candidates"]}
         self.best_tensors = tensors.get("best", {})
 
     def _live_tensors(self) -> State:
         """What a saved prompt holds, and the buffers that only training needs."""
         return dict(self.predictor.method.named_buffers(prefix="method")) | self.predictor.tensors()
 
-    def _merit(self, epoch: int) -> tuple[float, float]:
-        point = self.curve[epoch - 1]
-        return merit(self.spec.metric, point["val"], point["val_loss"])
+    def _judge(self, outputs: Tensor, epoch: int) -> Point:
+        """Of outputs for the validation split."""
+        bounded = within_bounds(outputs, self.val.labels, self.val.bounds)
+        return {
+            "val_loss": checked_loss(task_loss(self.val.task, bounded, self.val.labels), epoch),
+            "val": self.val_scorer.score(self.predictor.scale.undo(outputs)),
+        }
+
+    def _offer(self, epoch: int, point: Point) -> None:
+        if self.predictor.method.selectable and self.selection.offer(epoch, point):
+            self.best_tensors = self.predictor.snapshot()

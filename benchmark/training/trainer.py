@@ -23,15 +23,24 @@ class PromptTrainer:
         self.steps = StackedSteps(states) if stacked else SingleSteps(*states)
         self.gradients = GradientAudit(states[0].predictor, self.steps.trained)
 
+    @property
+    def is_finished(self) -> bool:
+        return all(state.selection.is_out_of_patience() for state in self.states)
+
     def run_epoch(self, epoch: int) -> None:
-        for state, loss in zip(self.states, self.train_one_epoch(epoch), strict=True):
+        losses = self.train_one_epoch(epoch, from_probe=epoch == 1)
+        for state, loss in zip(self.states, losses, strict=True):
+            if state.selection.is_out_of_patience():  # a stacked seed that would have stopped on its own
+                continue
             state.validate(epoch, loss)
             self.observer.epoch_ended(state.spec, epoch, self.epochs, state.curve[-1])
 
-    def train_one_epoch(self, epoch: int) -> list[Tensor]:
+    def train_one_epoch(self, epoch: int, from_probe: bool = False) -> list[Tensor]:
         """Each seed's mean loss. Methods are in evaluation mode outside their steps."""
         for state in self.states:
             state.predictor.method.before_epoch(epoch - 1, self.epochs, state.train)
+            if from_probe:  # after the hook, which may set what a forward pass needs
+                state.start_from_probe()
         losses = self.steps.epoch(epoch, self.observer.progress)
         for state in self.states:
             state.predictor.method.after_epoch(epoch, self.epochs, state.train)

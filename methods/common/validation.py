@@ -9,11 +9,9 @@ import torch
 from graphprompt_bench.benchmark.core.data import Task
 from graphprompt_bench.benchmark.core.estimator import Samples
 from graphprompt_bench.benchmark.core.losses import task_loss
+from graphprompt_bench.benchmark.core.settings import FEWEST_VALIDATION_SAMPLES
 
 Value = TypeVar("Value")
-
-# The best of many candidates on fewer samples than this is mostly luck.
-FEWEST_VALIDATION_SAMPLES = 10
 
 
 def values_to_try(stated: Value | None, default: Value, grid: Sequence[Value], val: Samples) -> list[Value]:
