@@ -165,7 +165,7 @@ class Planner:
                 method=method,
                 backbone=self._backbone_spec(cell, loaded),
                 data=own.spec.replace(smiles_digest=smiles_digest),
-                protocol=self._protocol_spec(cell, recipe, settings, has_validation=own.summary.n_val > 0),
+                protocol=self._protocol_spec(cell, recipe, settings, own.summary.n_val),
                 seed=seed,
             )
             run = PlannedRun(spec, invocation, learner, self._resources(spec, own, loaded), auxiliary)
@@ -288,11 +288,11 @@ class Planner:
         return BackboneSpec(**self._code_spec(cell.backbone, family), weights=weights_spec)
 
     def _protocol_spec(
-        self, cell: CellRequest, recipe: Recipe, settings: dict[str, Any], has_validation: bool
+        self, cell: CellRequest, recipe: Recipe, settings: dict[str, Any], validation_size: int
     ) -> ProtocolSpec:
         if not issubclass(METHODS[cell.method], Method):  # an estimator follows no source's recipe
             recipe = Recipe(recipe.version, source=cell.method)
-        falls_back = recipe.epoch_rule == "validation" and not has_validation
+        falls_back = recipe.epoch_rule == "validation" and validation_size < settings["least_validation"]
         return ProtocolSpec(
             name=self.request.protocol,
             version=recipe.version,

@@ -29,6 +29,7 @@ from graphprompt_bench.datasets.sources import is_built_in_set, is_registered, l
 
 Source = str | Path
 
+# No encoder fits every feature dimension, so plain graphs get their own. This objective validated best.
 DEFAULT_PRETRAINING = f"{PRETRAIN}edge_pred_gppt"
 # The data options that are applied to a dataset after it is read.
 _AFTER_READING = {"shot_rule", "redraw_shots", "ego_hops", "feature_width", "transform"}
@@ -53,6 +54,7 @@ class ResourceCache:
         self._root = data_folder(request.data_root)
         self._offline = request.offline or not may_train
         self._models = request.models
+        self._follows_papers = request.protocol == "paper"
         self._device = device
         self._may_train = may_train
         self._read = _remembered(self._read_dataset)
@@ -81,7 +83,8 @@ class ResourceCache:
             return self._wrapped(backbone, reference, source, options)
         dataset = self.shaped(source, options)
         if reference is None and dataset.inputs.feature_width:
-            reference = _default_for_plain_features(backbone, source, dataset, options)
+            released = _released_for(backbone, source, dataset, options) if self._follows_papers else None
+            reference = released or DEFAULT_PRETRAINING
         if is_pretrained_here := str(reference).lower().startswith(PRETRAIN):
             objective, _, named = str(reference)[len(PRETRAIN) :].partition("@")
             other = named or source
@@ -159,12 +162,12 @@ class ResourceCache:
         return None
 
 
-def _default_for_plain_features(backbone: str, source: Source, dataset: Dataset, options: DataOptions) -> str:
-    """No encoder fits every feature dimension, so it is the dataset's own: released, or else trained here."""
+def _released_for(backbone: str, source: Source, dataset: Dataset, options: DataOptions) -> str | None:
+    """The tag of EdgePrompt's encoder for this very dataset, if there is one."""
     has_other_features = options.feature_width or options.transform
     is_as_released = is_registered(source) and dataset.task.level != "link" and not has_other_features
     tag = canonical(f"{source}_graphcl")
-    return tag if is_as_released and tag in BACKBONES[backbone].released else DEFAULT_PRETRAINING
+    return tag if is_as_released and tag in BACKBONES[backbone].released else None
 
 
 def _check_fit(weights: Weights, dataset: Dataset) -> None:

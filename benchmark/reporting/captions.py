@@ -53,7 +53,10 @@ def caption(table: Table) -> str:
     if spec.tuning:
         sentences.append(f"Every method was tuned on validation for {spec.tuning.trials} trials")
     metric = "score" if has_mixed_metrics(table) else metric_label(spec.metric)
-    is_usual = spec.protocol.name == "standard" and spec.protocol.epoch_rule == "validation"
+    is_usual = all(
+        run.spec.protocol.name == "standard" and run.spec.protocol.epoch_rule == "validation"
+        for run in table.runs
+    )
     unless = "" if is_usual else " unless marked otherwise"
     sentences.append(
         f"Test {metric} at the best validation epoch{unless}, as mean ± standard deviation (seeds)"
@@ -83,7 +86,7 @@ def notes(table: Table) -> list[str]:
         f"{'Every column' if is_everywhere[text] else name_columns(table, own)}: {text}"
         for text, own in columns_of.items()
     ]
-    found += _limits_of_the_marks(table)
+    found += _limits_of_the_marks(table) + _untrained_prompts(table)
     if table.outdated_rows:
         found.append(
             f"Run by an earlier version of the protocol or backbone: {', '.join(table.outdated_rows)}."
@@ -92,6 +95,18 @@ def notes(table: Table) -> list[str]:
         count = "1 older record is" if table.hidden == 1 else f"{table.hidden:,} older records are"
         found.append(f"{count} hidden by newer versions of the same rows. runs.csv has them all.")
     return found
+
+
+def _untrained_prompts(table: Table) -> list[str]:
+    """A score from epoch 0 is the fitted head's, so it must not pass for the work of a trained prompt."""
+    places = [
+        f"{row} on {column} ({kept} of {len(cell.runs)})"
+        for row, cells in table.rows.items()
+        for column, cell in cells.items()
+        if (kept := sum(run.result.best_epoch == 0 for run in cell.runs))
+        and cell.runs[0].spec.method.name != "linear"
+    ]
+    return [f"No epoch beat the fitted head that training starts from: {listing(places)}."] if places else []
 
 
 def _limits_of_the_marks(table: Table) -> list[str]:

@@ -28,6 +28,11 @@ class Cell:
         """How the epoch of the score shown was chosen."""
         return self.runs[0].spec.protocol.epoch_rule if self.runs else "validation"
 
+    @property
+    def is_still_rising(self) -> bool:
+        """Whether the epochs ran out while some seed's validation score was climbing."""
+        return self.rule == "validation" and any(run.result.still_rising for run in self.runs)
+
     @cached_property
     def scores(self) -> dict[int, float]:
         """By seed."""

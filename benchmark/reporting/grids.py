@@ -114,7 +114,8 @@ def cell_text(cell: Cell, digits: int | None = None) -> str:
         return cell.status
     metric = cell.runs[0].spec.metric
     spread = "" if cell.std is None else f" ± {number_text(cell.std, metric, digits)}"
-    return f"{number_text(cell.mean, metric, digits)}{spread} ({len(cell.scores)}{RULE_MARKS[cell.rule]})"
+    mark = ", still rising" if cell.is_still_rising else RULE_MARKS[cell.rule]
+    return f"{number_text(cell.mean, metric, digits)}{spread} ({len(cell.scores)}{mark})"
 
 
 def number_text(value: float | None, metric: MetricSpec | None, digits: int | None = None) -> str:

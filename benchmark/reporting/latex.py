@@ -23,6 +23,7 @@ _STANDINGS = {
 _EPOCH_RULES = {
     "best on test": (r"$^\dagger$", "The epoch was chosen on the test set."),
     "last epoch": (r"$^\ddagger$", "At the last epoch."),
+    "still rising": (r"$^\uparrow$", "The validation score was still rising when the epochs ran out."),
 }
 # As in `★ 68.60 ± 2.58 (3, best on test)`, where all but the number may be missing.
 _SCORE = re.compile(
