@@ -292,7 +292,9 @@ class Planner:
     ) -> ProtocolSpec:
         if not issubclass(METHODS[cell.method], Method):  # an estimator follows no source's recipe
             recipe = Recipe(recipe.version, source=cell.method)
-        falls_back = recipe.epoch_rule == "validation" and validation_size < settings["least_validation"]
+        falls_back = recipe.epoch_rule == "validation" and validation_size < settings.get(
+            "least_validation", 1
+        )
         return ProtocolSpec(
             name=self.request.protocol,
             version=recipe.version,

@@ -120,7 +120,10 @@ class Table:
             means = {
                 row: mean for row, cells in self.rows.items() if (mean := cells[column].mean) is not None
             }
-            rules = {self.rows[row][column].rule for row in means}
+            cells = [self.rows[row][column] for row in means]
+            rules = {cell.rule for cell in cells}
+            if "best_on_test" not in rules:  # an estimator has no epochs, so it fits either honest rule
+                rules = {cell.rule for cell in cells if cell.runs[0].spec.protocol.settings} or rules
             merits[column] = {
                 row: metric.merit(mean) for row, mean in means.items() if metric and len(rules) == 1
             }
