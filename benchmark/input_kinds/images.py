@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,15 @@ from graphprompt_bench.benchmark.core.ops.norm import BatchNorm
 from graphprompt_bench.benchmark.core.registry import register_input_kind
 from graphprompt_bench.benchmark.core.settings import ImageSettings
 from graphprompt_bench.benchmark.core.weights import Weights
+from graphprompt_bench.benchmark.input_kinds.kept_images import KeptImages
 
 HEAD_WIDTH = 1024
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
 MIXING_ALPHA = 0.8
-PIXELS_A_THREAD = 2 * 224**2  # enough to keep matrix products efficient
+PIXELS_A_THREAD = 3 * 224**2 // 2  # enough to keep matrix products efficient
 QUICK_IMAGE_SIZE = 64
+GPU_SCORING_FACTOR = 8
 
 
 @register_input_kind("image")
@@ -70,12 +73,22 @@ class Images(InputKind):
 
     def load(self, inputs: Inputs, groups: Iterable[np.ndarray], seed: int | None = None) -> Iterator[Tensor]:
         backbone = self.backbone
-        augmentation = "none" if seed is None else self.settings.augment
-        view = ImageView(backbone.image_size, backbone.weights.crop_fraction, augmentation, seed or 0)
-        on_cuda = backbone.device.type == "cuda"
-        for pixels in inputs.batches(groups, view):
-            pixels = pixels.pin_memory() if on_cuda else pixels
-            yield backbone.normalise(pixels.to(backbone.device, non_blocking=on_cuda) / 255)
+        if seed is not None and self.settings.augment != "none":
+            batches = inputs.batches(
+                groups, replace(self._view, augmentation=self.settings.augment, seed=seed)
+            )
+        elif self._is_on_cuda:
+            batches = self._kept_images.batches(inputs, groups)
+        else:
+            batches = inputs.batches(groups, self._view)
+        for pixels in batches:
+            if self._is_on_cuda and pixels.is_cpu:
+                pixels = pixels.pin_memory().to(backbone.device, non_blocking=True)
+            yield backbone.normalise(pixels.to(backbone.device) / 255)
+
+    def scoring_batch_size(self, inputs: Inputs) -> int:
+        """A GPU spends a small batch waiting for Python, and without gradients it has memory to spare."""
+        return self.settings.batch_size * (GPU_SCORING_FACTOR if self._is_on_cuda else 1)
 
     def is_augmented(self, task: Task) -> bool:
         return self.settings.augment != "none" or self._softens_labels(task)
@@ -105,6 +118,18 @@ class Images(InputKind):
         if self.backbone.device.type != "cpu" or task.kind != "multiclass":
             return None
         return max(1, PIXELS_A_THREAD * max(2, torch.get_num_threads()) // self.backbone.image_size**2)
+
+    @property
+    def _is_on_cuda(self) -> bool:
+        return self.backbone.device.type == "cuda"
+
+    @property
+    def _view(self) -> ImageView:
+        return ImageView(self.backbone.image_size, self.backbone.weights.crop_fraction)
+
+    @cached_property
+    def _kept_images(self) -> KeptImages:
+        return KeptImages(self._view, self.backbone.device)
 
     def _softens_labels(self, task: Task) -> bool:
         return task.kind == "multiclass" and bool(self.settings.mixup or self.settings.label_smoothing)

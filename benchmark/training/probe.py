@@ -77,7 +77,9 @@ def regressions(
     W acts on standardised features. The weight that is given acts on the features as they are.
     """
     is_small = len(features) * train.task.outputs <= MOST_LOGITS_IN_FLOAT64
-    features = features.cpu().to(torch.float64 if is_small else torch.float32)
+    # A small fit would only wait for a GPU's launches, and not every other device has `eigh`.
+    device = features.device if features.is_cuda and not is_small else "cpu"
+    features = features.to(device).to(torch.float64 if is_small else torch.float32)
     mean = features.mean(0)
     deviation = features.std(0, correction=0)
     deviation = deviation.clamp(min=SMALLEST_DEVIATION * float(deviation.mean()) or 1)
@@ -90,7 +92,7 @@ def regressions(
     design = nn.functional.pad(standardised @ axes, (0, 1), value=1)  # the last column is the bias's
     curvatures = TYPICAL_CURVATURE * nn.functional.pad(sums_of_squares, (0, 1), value=len(features))
 
-    summed_loss = _summed_loss(train, features.dtype)
+    summed_loss = _summed_loss(train, features)
     coefficients = design.new_zeros(rank + 1, train.task.outputs)
     for penalty in penalties:
         ridge = nn.functional.pad(design.new_full((rank,), penalty), (0, 1))[:, None]
@@ -103,11 +105,11 @@ def regressions(
         yield weight, coefficients[-1] - weight @ mean
 
 
-def _summed_loss(train: LabelledLoader, precision: torch.dtype) -> Callable[[Tensor], Tensor]:
-    labels = train.labels.cpu()
+def _summed_loss(train: LabelledLoader, features: Tensor) -> Callable[[Tensor], Tensor]:
+    labels = train.labels.to(features.device)
     if labels.is_floating_point():
-        labels = labels.to(precision)
-    bounds = None if train.bounds is None else train.bounds.cpu()
+        labels = labels.to(features.dtype)
+    bounds = None if train.bounds is None else train.bounds.to(features.device)
     label_count = int((~labels.isnan()).sum())
     return lambda outputs: label_count * task_loss(train.task, within_bounds(outputs, labels, bounds), labels)
 
@@ -126,9 +128,9 @@ def _minimise(objective: Callable[[Tensor], Tensor], start: Tensor, curvatures: 
         values = unscaled(point).requires_grad_()
         value = objective(values)
         (gradient,) = torch.autograd.grad(value, values)
-        return value.item(), (gradient * units).flatten().double().numpy()
+        return value.item(), (gradient * units).flatten().cpu().double().numpy()
 
-    first = (start / units).flatten().double().numpy()
+    first = (start / units).flatten().cpu().double().numpy()
     limits = {"maxiter": MOST_ITERATIONS, "gtol": 1e-4, "ftol": max(1e-9, 10 * torch.finfo(start.dtype).eps)}
     return unscaled(minimize(value_and_gradient, first, jac=True, method="L-BFGS-B", options=limits).x)
 

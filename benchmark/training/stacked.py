@@ -12,7 +12,7 @@ from torch.func import functional_call, vmap
 
 from graphprompt_bench.benchmark.core.graphs import PackedGraphs
 from graphprompt_bench.benchmark.core.method import Method
-from graphprompt_bench.benchmark.core.ops.acceleration import real_nodes, switched
+from graphprompt_bench.benchmark.core.ops.acceleration import real_nodes, switched, tensor_float32
 from graphprompt_bench.benchmark.core.registry import BACKBONES, INPUT_KINDS, PASSED
 from graphprompt_bench.benchmark.core.weights import State
 from graphprompt_bench.benchmark.training.device_graphs import DeviceGraphs
@@ -110,8 +110,9 @@ class StackedSteps:
         return list(self.totals.cpu())
 
     def _step(self, capacity: tuple[int, int]) -> None:
-        losses = _losses(self.loss, self.stacked, self.chosen, capacity)
-        self.optimiser.update(losses.sum())
+        with tensor_float32():
+            losses = _losses(self.loss, self.stacked, self.chosen, capacity)
+            self.optimiser.update(losses.sum())
         self.totals += losses.detach() * (self.chosen < self.count).sum(1) / self.states[0].train.epoch_size
 
 

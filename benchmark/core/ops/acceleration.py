@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
+import torch
 from torch import Tensor
 
 Value = TypeVar("Value")
@@ -20,3 +21,15 @@ def switched(switch: ContextVar[Value], value: Value) -> Iterator[None]:
         yield
     finally:
         switch.reset(token)
+
+
+@contextmanager
+def tensor_float32() -> Iterator[None]:
+    """CUDA's float32 products round their inputs to 10 bits, and so can use the tensor cores."""
+    products = torch.backends.cuda.matmul
+    before = products.fp32_precision
+    products.fp32_precision = "tf32"
+    try:
+        yield
+    finally:
+        products.fp32_precision = before
