@@ -14,7 +14,7 @@ from graphprompt_bench.backbones.gnn.attention import attend
 from graphprompt_bench.backbones.gnn.encoder import Convolution
 from graphprompt_bench.backbones.gnn.layer import SparseLayer, joined
 from graphprompt_bench.backbones.gnn.topology import Weighting
-from graphprompt_bench.backbones.kernels.dropout import dropout
+from graphprompt_bench.backbones.kernels.dropout import linear_norm_dropout
 from graphprompt_bench.backbones.kernels.projected import project_then_aggregate
 from graphprompt_bench.backbones.kernels.rows import UnsortedMatrix
 from graphprompt_bench.benchmark.core.data import Modality
@@ -91,8 +91,7 @@ class GINConv(BondConvolution):
     def project_and_activate(
         self, aggregated: Tensor, norm: Any, probability: float, rectify: bool
     ) -> Tensor:
-        output = linear(aggregated, self.mlp[-1], norm, "relu" if rectify else None)
-        return dropout(output, probability, rectify=False)
+        return linear_norm_dropout(aggregated, self.mlp[-1], norm, probability, rectify)
 
 
 class GCNConv(BondConvolution):

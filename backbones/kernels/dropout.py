@@ -27,7 +27,8 @@ def dropout(x: Tensor, probability: float, rectify: bool) -> Tensor:
 
 def linear_norm_dropout(x: Tensor, layer: nn.Linear, norm: Any, probability: float, rectify: bool) -> Tensor:
     """In train mode the steps after the product cost as much as it does, unless they share their passes."""
-    if not (norm.training and runs_natively(x) and len(x) > 1 and probability in (0, 0.5)):
+    takes_statistics = norm is not None and norm.training and len(x) > 1
+    if not (takes_statistics and runs_natively(x) and probability in (0, 0.5)):
         output = linear(x, layer, norm, "relu" if rectify else None)
         return dropout(output, probability, rectify=False)
     norm.num_batches_tracked += 1

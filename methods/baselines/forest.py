@@ -94,6 +94,7 @@ class Forest(Estimator):
         return molecule_features(inputs.smiles[molecules], self.descriptors)
 
     def _grow(self, features: np.ndarray, labels: np.ndarray) -> Trees:
+        from scipy.sparse import csc_matrix
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
         if not len(labels):  # a target that training never labels gets a constant
@@ -106,7 +107,8 @@ class Forest(Estimator):
             random_state=self.seed % 2**32,
             n_jobs=torch.get_num_threads(),
         )
-        trees = Trees.of(forest.fit(features, labels).estimators_)
+        # Most Morgan counts are 0, and the trees grow twice as fast from sparse columns.
+        trees = Trees.of(forest.fit(csc_matrix(features), labels).estimators_)
         if is_regression:
             return trees
         # Scikit-learn has a column only for each class that it saw.
