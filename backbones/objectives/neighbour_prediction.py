@@ -46,10 +46,12 @@ class NeighbourPrediction(Objective):
             target.lerp_(trained, 1 - self.options.target_decay)
 
 
-def sample_neighbours(batch: GraphBatch, nodes: Tensor, count: int) -> Tensor:
-    """(len(nodes), count) uniform draws from each node's neighbours and itself."""
-    self_loops = torch.arange(len(batch.x), device=nodes.device).expand(2, -1)
-    senders, receivers = torch.cat([batch.edge_index, self_loops], dim=1)
+def sample_neighbours(batch: GraphBatch, nodes: Tensor, count: int, with_itself: bool = True) -> Tensor:
+    """(len(nodes), count) uniform draws from each node's neighbours. A node with none always draws itself."""
+    looped = torch.arange(len(batch.x), device=nodes.device)
+    if not with_itself:
+        looped = looped[batch.edge_index[1].bincount(minlength=len(looped)) == 0]
+    senders, receivers = torch.cat([batch.edge_index, looped.expand(2, -1)], dim=1)
     degrees = receivers.bincount()
     starts = degrees.cumsum(0) - degrees
     draws = torch.randint(2**62, (len(nodes), count), device=nodes.device) % degrees[nodes, None]

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from torch import Tensor
 
 from graphprompt_bench.benchmark.core.backbone import Backbone
 from graphprompt_bench.benchmark.core.data import Inputs, Level, Modality, Task, TaskKind
 from graphprompt_bench.benchmark.core.options import LogRange, TypedOptions
+from graphprompt_bench.benchmark.core.registry import INPUT_KINDS
 
 
 class Learner:
@@ -81,6 +83,15 @@ class Estimator(Learner, ABC):
         self.options = options
         self.seed = seed
         self.backbone = backbone
+
+    def embed(self, samples: Samples) -> Tensor:
+        """The frozen backbone's embeddings, (N, width), on its device."""
+        assert self.backbone is not None, "an estimator is given a backbone only if it `needs_backbone`"
+        kind_type = INPUT_KINDS[self.backbone.modality]
+        settings = kind_type.settings_type.parse(kind_type.settings_for(self.backbone.weights, False))
+        kind = kind_type(settings, self.backbone)
+        kind.configure_backbone()
+        return kind.apply(self.backbone.features, samples.inputs, samples.indices)
 
     @abstractmethod
     def fit(self, train: Samples, val: Samples) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from graphprompt_bench.benchmark.core.backbone import Backbone
@@ -79,6 +80,21 @@ class InputKind:
         """
         return (batch.to(self.backbone.device) for batch in inputs.batches(groups, ImageView()))
 
+    @torch.no_grad()
+    def apply(self, model: Callable[[Any], Tensor], inputs: Inputs, samples: np.ndarray) -> Tensor:
+        """A model's outputs for these samples, in order."""
+        size = len(samples) if inputs.is_one_batch else self.scoring_batch_size(inputs)
+        groups = in_groups(np.arange(len(samples)), size)
+        outputs = None
+        for group, batch in zip(groups, self.load(inputs, (samples[own] for own in groups)), strict=True):
+            with self.arithmetic():
+                rows = model(batch).float()
+            if outputs is None:  # one tensor from the start: many small, lasting ones would fragment the heap
+                outputs = rows.new_empty(len(samples), *rows.shape[1:])
+            outputs[group[0] : group[-1] + 1] = rows
+        assert outputs is not None
+        return outputs
+
     def is_augmented(self, task: Task) -> bool:
         """Whether training batches differ from those that are scored, and so cannot be encoded just once."""
         return False
@@ -104,3 +120,7 @@ class InputKind:
     ) -> dict[str, Any]:
         """What else to record of a trained method on the test split."""
         return {}
+
+
+def in_groups(positions: np.ndarray, size: int) -> list[np.ndarray]:
+    return [positions[start : start + size] for start in range(0, len(positions), size)]

@@ -16,7 +16,7 @@ from graphprompt_bench.benchmark.core.estimator import Learner
 from graphprompt_bench.benchmark.core.method import Method
 from graphprompt_bench.benchmark.core.overrides import FOR_PRETRAINING
 from graphprompt_bench.benchmark.core.plugins import load_plugins
-from graphprompt_bench.benchmark.core.registry import BACKBONES, INPUT_KINDS, METHODS, canonical
+from graphprompt_bench.benchmark.core.registry import BACKBONES, INPUT_KINDS, METHODS, PASSED, canonical
 from graphprompt_bench.benchmark.core.storage import value_digest
 from graphprompt_bench.benchmark.core.weights import Weights
 from graphprompt_bench.benchmark.planning.assignments import Assignments
@@ -45,6 +45,7 @@ from graphprompt_bench.benchmark.records.spec import (
     WeightsSpec,
     code_spec,
 )
+from graphprompt_bench.benchmark.suites.schema import PRETRAIN
 from graphprompt_bench.benchmark.training.leakage import check_unseen
 from graphprompt_bench.benchmark.training.pretraining import check_reads
 from graphprompt_bench.benchmark.training.resources import PlannedRun, RunResources
@@ -258,6 +259,10 @@ class Planner:
     def _weights(self, cell: CellRequest, source: Source, options: DataOptions) -> LoadedWeights:
         assert cell.backbone is not None
         reference = cell.weights
+        objective = METHODS[cell.method].needs_objective
+        has_plain_features = self.resources.shaped(source, options).inputs.feature_width
+        if reference is None and objective and has_plain_features and not cell.backbone.startswith(PASSED):
+            reference = PRETRAIN + objective
         if reference is None and cell.dataset is None:
             reference = self.resources.quick_weights(cell.backbone, source, options)
         pretraining = self.assignments.pretraining(cell)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from graphprompt_bench.benchmark.core.backbone import Backbone, Readout
 from graphprompt_bench.benchmark.core.data import Inputs, Task
-from graphprompt_bench.benchmark.core.input_kind import InputKind
+from graphprompt_bench.benchmark.core.input_kind import InputKind, in_groups
 from graphprompt_bench.benchmark.core.method import Batch
 from graphprompt_bench.benchmark.core.sites import NO_PROMPT
 
@@ -51,20 +51,9 @@ class SplitLoader:
         """A batch for each group of positions within this split. A `seed` asks for augmentation."""
         return self.kind.load(self.inputs, (self.samples[group] for group in groups), seed)
 
-    @torch.no_grad()
     def apply(self, model: Callable[[Any], Tensor]) -> Tensor:
         """A model's outputs for every sample, in order."""
-        size = len(self) if self.inputs.is_one_batch else self.kind.scoring_batch_size(self.inputs)
-        groups = in_groups(np.arange(len(self)), size)
-        outputs = None
-        for group, batch in zip(groups, self.load(groups), strict=True):
-            with self.kind.arithmetic():
-                rows = model(batch).float()
-            if outputs is None:  # one tensor from the start: many small, lasting ones would fragment the heap
-                outputs = rows.new_empty(len(self), *rows.shape[1:])
-            outputs[group[0] : group[-1] + 1] = rows
-        assert outputs is not None
-        return outputs
+        return self.kind.apply(model, self.inputs, self.samples)
 
     @property
     def features_drift(self) -> bool:
@@ -132,7 +121,3 @@ class LabelledLoader(SplitLoader):
         for inputs, group in zip(all_inputs, groups, strict=True):
             inputs, labels = self.kind.mix(inputs, self.labels.index_select(0, group), self.task)
             yield Batch(inputs, labels, None if self.bounds is None else self.bounds[group])
-
-
-def in_groups(positions: np.ndarray, size: int) -> list[np.ndarray]:
-    return [positions[start : start + size] for start in range(0, len(positions), size)]

@@ -78,9 +78,12 @@ def cases():
                 settings = LONGER_STEPS if (name, data) in NEARLY_TIED else ()
                 found.append(Case(name, backbone, data, method.needs_objective, settings=settings))
     for name in sorted({*METHODS.names()} - {*prompt_methods()}):
+        estimator = METHODS[name]
         for data, (modality, level) in FOR_ESTIMATORS.items():
-            if modality in METHODS[name].modalities and level in METHODS[name].levels:
-                found.append(Case(name, None, data))
+            suits_task = data != "amounts" or "regression" in estimator.tasks
+            if suits_task and modality in estimator.modalities and level in estimator.levels:
+                backbone = "gcn" if estimator.needs_backbone else None
+                found.append(Case(name, backbone, data, estimator.needs_objective))
     for backbone in sorted({*BACKBONES.names()} - LARGER_SIZES):
         modalities = BACKBONES[backbone].modalities
         for modality, data in {"molecule": "molecules", "graph": "graphs", "image": "images"}.items():
@@ -111,7 +114,7 @@ def cases():
 def measure(case):
     """The case's numbers. It writes into the working folder."""
     data, settings = _write_data(case.data), dict(case.settings)
-    if case.backbone is None:
+    if case.method and case.method not in prompt_methods():
         return _rounded(_fit(case, data))
     if case.data == "images":
         settings = SMALL_IMAGES | settings
@@ -147,8 +150,13 @@ def _last_predictions(data):
     )
 
 
+def _own_pretraining(case):
+    return f"pretrain:{case.objective}", BARELY_TRAINED if case.data == "molecules" else SMALL_ENCODER
+
+
 def _fit(case, data):
-    (row,) = run(case.method, dataset=data, out="out").itertuples()
+    weights, settings = _own_pretraining(case) if case.objective else (None, {})
+    (row,) = run(case.method, case.backbone, data, weights=weights, set=settings, out="out").itertuples()
     assert row.status == "ok", row.error
     return [row.test, *_last_predictions(data)]
 
@@ -156,8 +164,8 @@ def _fit(case, data):
 def _run(case, data, settings):
     weights = None if case.backbone == "gin" and case.data in ("molecules", "amounts") else "random"
     if case.objective:
-        weights = f"pretrain:{case.objective}"
-        settings |= BARELY_TRAINED if case.data == "molecules" else SMALL_ENCODER
+        weights, pretraining = _own_pretraining(case)
+        settings |= pretraining
     if case.method == "relief":
         settings["most_steps"] = 3
     # Adam's first steps turn the rounding in a vanishing gradient into whole steps.

@@ -43,6 +43,7 @@ BUILT_IN = {
     "vnt": (INDIGO, "D"),
     "dagprompt": (PINK, "D"),
     "gpromptshield": (WINE, "s"),
+    "prodigy": (INDIGO, "v"),
     "psp": (SAND, "^"),
     "selfpro": (GREEN, "D"),
     "uniprompt": (WINE, "v"),

@@ -12,7 +12,7 @@ from graphprompt_bench.benchmark.core.graphs import SingleGraph
 from graphprompt_bench.benchmark.core.registry import METHODS
 from support.graphs import collection, communities
 from support.records import saved
-from support.samples import SMILES, pack, prompt_methods
+from support.samples import SMILES, pack
 
 ON_MOLECULES = ("forest", "wl_kernel")
 KINDS = ("multiclass", "multilabel", "regression")
@@ -40,8 +40,8 @@ def build(method, task):
     return METHODS[method](task, METHODS[method].Options.parse(options), seed=0)
 
 
-def test_the_baselines_without_a_backbone_are_the_registered_estimators():
-    assert {*WITHOUT_A_BACKBONE} == {*METHODS.names()} - {*prompt_methods()}
+def test_the_baselines_without_a_backbone_are_the_estimators_that_need_none():
+    assert {*WITHOUT_A_BACKBONE} == {name for name in METHODS.names() if not METHODS[name].needs_backbone}
 
 
 @pytest.mark.parametrize("validation_size", [0, 1, 12])

@@ -1,0 +1,1 @@
+"""Prodigy's task graph, and the episodes that train it."""
