@@ -1,6 +1,7 @@
 """Short runs whose numbers are pinned, so that no result moves without a new `version`.
 
 To pin a new case, or one whose version was raised, run `PYTHONPATH=.dev:tests python -m support.golden`.
+Words after it narrow the work to the cases whose names hold any of them.
 It refuses to re-pin numbers that moved while every version stayed the same.
 """
 
@@ -28,9 +29,19 @@ TOLERANCE = {"rtol": 1e-3, "atol": 2e-4}
 SMALL_ENCODER = {"pretrain.epochs": 2, "pretrain.width": 16}
 BARELY_TRAINED = {"pretrain.epochs": 1, "pretrain.optimiser": "sgd", "pretrain.lr": 1e-6}
 SMALL_IMAGES = {"image_size": 32, "batch_size": 5, "lr": 1e-3}
-# At the default rate these leave outputs so close that rounding decides a ROC-AUC, and with it the epoch.
+# A probe fits this data almost perfectly, which would leave the steps too little to move.
+TRAINED_TO_THE_END = {"head_start": "random", "choose_from": 2}
+FROM_PROBE = (("head_start", "probe"),)
+PROBE_ON_VALIDATION = (*FROM_PROBE, ("least_validation", 1))
+# The head's and the prompt's. A run's spec holds its rates, so a new default needs no new version.
+RATES = {"molecules": (1e-3, 1e-3), "amounts": (1e-3, 1e-3), "images": (1e-3, 1e-2)}
+RATES_ON_PLAIN_GRAPHS = (1e-2, 1e-3)
+# Where those would move a prompt by less than the tolerance, or a backbone too far.
+PROMPT_RATES = {"psp": 0.1, "graphprompt": 0.01, "graphprompt_plus": 0.01}
+IMAGE_PROMPT_RATES = {"vpt": 0.1, "full": 1e-4, "scratch": 1e-4}
+# At the usual rate these leave outputs so close that rounding decides a ROC-AUC.
 NEARLY_TIED = {("edgeprompt", "molecules"), ("vfpt", "molecules")}
-LONGER_STEPS = (("optimiser", "sgd"), ("lr", 0.01), ("choose_from", 2))
+LONGER_STEPS = (("optimiser", "sgd"), ("lr", 0.01))
 UNTRAINED_TEACHER = (("teacher", "vit_ti"), ("teacher_weights", "random"), ("teacher_size", 32))
 FOR_ESTIMATORS = {
     "molecules": ("molecule", "graph"),
@@ -97,6 +108,12 @@ def cases():
         Case(None, "vig_ti", "images", "supervised"),
         Case(None, "vig_ti", "images", "distill", settings=UNTRAINED_TEACHER),
         Case("gpf", "gin", "amounts"),
+        Case("gpf", "gin", "amounts", settings=PROBE_ON_VALIDATION),
+        Case("gpf", "gin", "molecules", settings=FROM_PROBE),
+        Case("mlp_probe", "gin", "molecules", settings=FROM_PROBE),
+        Case("linear", "gcn", "nodes", settings=PROBE_ON_VALIDATION),
+        Case("gpf", "gcn", "nodes", "dgi", settings=(("level", "link"), *FROM_PROBE)),
+        Case("vpt", "vit_ti", "images", settings=FROM_PROBE),
         Case("gpf", "gin", "molecules", shots=4),
         Case("gpf", "gin", "molecules", settings=(("optimiser", "sgd"), ("schedule", "steps"))),
         Case("gpf", "gin", "molecules", settings=(("weight_decay", 0.5), ("clip_norm", 0.1))),
@@ -116,11 +133,19 @@ def measure(case):
     data, settings = _write_data(case.data), dict(case.settings)
     if case.method and case.method not in prompt_methods():
         return _rounded(_fit(case, data))
+    if case.method and case.protocol == "standard":
+        settings = TRAINED_TO_THE_END | _rates(case) | settings
     if case.data == "images":
         settings = SMALL_IMAGES | settings
     elif case.data != "nodes":
         settings = {"batch_size": 12} | settings
     return _rounded(_run(case, data, settings) if case.method else _pretrain(case, data, settings))
+
+
+def _rates(case):
+    lr, prompt_lr = RATES.get(case.data, RATES_ON_PLAIN_GRAPHS)
+    exceptions = IMAGE_PROMPT_RATES if case.data == "images" else PROMPT_RATES
+    return {"lr": lr, "prompt_lr": exceptions.get(case.method, prompt_lr)}
 
 
 def _rounded(numbers):
@@ -162,7 +187,8 @@ def _fit(case, data):
 
 
 def _run(case, data, settings):
-    weights = None if case.backbone == "gin" and case.data in ("molecules", "amounts") else "random"
+    is_bundled = case.backbone == "gin" and case.data in ("molecules", "amounts")
+    weights = "zinc_edgepred" if is_bundled else "random"
     if case.objective:
         weights, pretraining = _own_pretraining(case)
         settings |= pretraining
@@ -176,6 +202,7 @@ def _run(case, data, settings):
     assert row.status == "ok", row.error
     record = json.loads(Path("out", "records", f"{row.run}.json").read_text())
     result = record["result"]
+    assert result["best_epoch"] > 0, "The predictions must be those of a trained prompt."
     predictions = _last_predictions(data)
     damaged = [score for curve in result["robustness"].values() for _, score in curve]
     losses = [loss for loss in result["curve"]["loss"] + result["curve"]["val_loss"] if loss is not None]
@@ -196,10 +223,13 @@ def _pretrain(case, data, settings):
     return read_tensors(path)[1]["training"]["loss"]
 
 
-def pin():
+def pin(words):
     pinned = json.loads(PINNED.read_text()) if PINNED.exists() else {}
     kept, moved = {}, []
     for case in cases():
+        if words and not any(word in case.name for word in words):
+            kept |= {case.name: pinned[case.name]} if case.name in pinned else {}
+            continue
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             os.environ["GRAPHPROMPT_CACHE"] = folder
             now = {"versions": case.versions, "numbers": measure(case)}
@@ -217,4 +247,4 @@ def pin():
 
 
 if __name__ == "__main__":
-    pin()
+    pin(sys.argv[1:])
