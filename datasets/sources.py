@@ -99,11 +99,11 @@ def _contents_for(source: Any, modality: Modality) -> Contents:
     return contents
 
 
-def load_for_pretraining(source: str | Path, request: DataRequest, labelled: bool) -> Dataset:
-    """A file without a split of its own has all its samples in the training split."""
+def load_for_pretraining(source: Any, request: DataRequest, labelled: bool) -> Dataset:
+    """A file or PyG objects without a split of their own have all their samples in the training split."""
     if labelled or is_registered(source):
         return load_dataset(source, request)
-    return contents_of(_existing(source)).load_without_labels(request.options)
+    return _contents(source).load_without_labels(request.options)
 
 
 def register_objects(given: Any) -> Any:

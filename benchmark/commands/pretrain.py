@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from graphprompt_bench.benchmark.core.console import showing_messages
 from graphprompt_bench.benchmark.core.data import DataRequest
@@ -19,7 +20,7 @@ from graphprompt_bench.datasets.sources import load_for_pretraining
 
 def pretrain(
     backbone: str,
-    dataset: str | Path,
+    dataset: Any,
     out: str | Path,
     *,
     objective: str = "edge_pred",
@@ -36,8 +37,13 @@ def pretrain(
 ) -> Path:
     """Trains a backbone and writes a safetensors file that `weights=` accepts.
 
-    Data that comes with a split gives only its training split. Any other file gives every sample.
+    `dataset` is a name, a path or PyG objects, as in `run`. Data that comes with a split gives only its
+    training split. Any other gives every sample.
     """
+    if not isinstance(backbone, str):
+        raise BenchmarkError(
+            f"pretrain takes a backbone's name, such as gcn, not a {type(backbone).__name__}."
+        )
     path = Path(out).expanduser()
     if path.suffix != ".safetensors":
         raise BenchmarkError(f"--out must name a .safetensors file, not {path}.")

@@ -6,7 +6,9 @@ import torch
 from safetensors.torch import load_file
 
 from graphprompt_bench.backbones.objectives.augmentations import sample_non_edges
-from graphprompt_bench.benchmark import create_backbone, pretrain
+from graphprompt_bench.benchmark import BenchmarkError, create_backbone, pretrain, run
+from graphprompt_bench.benchmark.core.weights import read_tensors
+from support.graphs import collection, communities
 from support.samples import SMILES, batch_of, write_images
 
 UNSEEN = ["CC(=O)Nc1ccc(O)cc1", "CCN(CC)CCOC(=O)c1ccsc1", "OCC1CCCC(Cl)C1CCN"] * 20
@@ -34,7 +36,7 @@ def test_edge_prediction_teaches_which_atoms_are_bonded(cli, molecules, tmp_path
 
 
 def test_the_bundled_gin_is_small_and_trained(tmp_path):
-    gin = create_backbone("gin")
+    gin = create_backbone("gin", "zinc_edgepred")
     assert gin.weights.source.stat().st_size < 4_000_000
     assert edge_ranking(gin, tmp_path) > 0.95
 
@@ -76,3 +78,26 @@ def test_batch_norm_statistics_count_every_atom_and_not_each_kind_once(molecules
     backbone.batch_norms[0].momentum = 1
     backbone.train().features(batch_of(SMILES[:33], molecules.parent))
     torch.testing.assert_close(stored, backbone.batch_norms[0].running_mean, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("data", "objective", "samples"),
+    [(communities(), "dgi", 60), (collection(), "graphcl", 30), ({"made": collection()}, "supervised", 24)],
+)
+def test_pyg_objects_give_weights_that_a_run_on_them_takes(data, objective, samples):
+    path = pretrain("gcn", data, "w.safetensors", objective=objective, epochs=1, set="width=8")
+    assert read_tensors(path)[1]["training"]["samples"] == samples
+    assert run("linear", "gcn", data, weights=path, epochs=1).status.tolist() == ["ok"]
+
+
+@pytest.mark.parametrize(
+    ("backbone", "data", "message"),
+    [
+        ("gcn", 3, "pyg_data"),
+        ("gcn", {"one": communities(), "two": communities()}, "one dataset at a time"),
+        (torch.nn.Identity(), communities(), "a backbone's name"),
+    ],
+)
+def test_what_cannot_be_pretrained_is_refused(backbone, data, message):
+    with pytest.raises(BenchmarkError, match=message):
+        pretrain(backbone, data, "w.safetensors")
