@@ -114,8 +114,11 @@ def cell_text(cell: Cell, digits: int | None = None) -> str:
         return cell.status
     metric = cell.runs[0].spec.metric
     spread = "" if cell.std is None else f" ± {number_text(cell.std, metric, digits)}"
-    mark = ", still rising" if cell.is_still_rising else RULE_MARKS[cell.rule]
-    return f"{number_text(cell.mean, metric, digits)}{spread} ({len(cell.scores)}{mark})"
+    return f"{number_text(cell.mean, metric, digits)}{spread} ({len(cell.scores)}{epoch_mark(cell)})"
+
+
+def epoch_mark(cell: Cell) -> str:
+    return ", still rising" if cell.is_still_rising else RULE_MARKS[cell.rule]
 
 
 def number_text(value: float | None, metric: MetricSpec | None, digits: int | None = None) -> str:

@@ -39,6 +39,10 @@ class Ranking:
         rule = RULE_MARKS["best_on_test"] if self.is_best_on_test else ""
         return f"Mean rank over {self.datasets} datasets{rule}"
 
+    @property
+    def notes(self) -> list[str]:
+        return [f"Not ranked, for want of some score: {', '.join(self.unranked)}."] if self.unranked else []
+
     @cached_property
     def critical_difference(self) -> float:
         from scipy.stats import studentized_range
@@ -71,5 +75,4 @@ class Ranking:
             [row, f"{rank:.2f}", " ".join(map(str, self.group_numbers(row)))]
             for row, rank in self.ranks.items()
         ]
-        notes = [f"Not ranked, for want of some score: {', '.join(self.unranked)}."] if self.unranked else []
-        return Grid(self.title, caption, ["Method", "Rank", "Groups"], rows, notes=notes, is_detail=True)
+        return Grid(self.title, caption, ["Method", "Rank", "Groups"], rows, notes=self.notes, is_detail=True)

@@ -1,6 +1,7 @@
 """A critical-difference diagram: each row at its mean rank, with bars over those not told apart."""
 
 from collections.abc import Mapping
+from textwrap import wrap
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -21,6 +22,7 @@ LINE_HEIGHT = 0.16  # in inches
 HEADER_HEIGHT = 0.6  # in inches, for the axis's ticks and label
 BAR_SPACING = 0.45
 MOST_TICKS = 12
+NOTE_CHARACTERS_PER_INCH = 17
 # Beyond either, the diagram takes the page's width.
 MOST_ROWS_IN_A_COLUMN = 8
 LONGEST_LABEL_IN_A_COLUMN = 14
@@ -35,7 +37,12 @@ def draw_critical_difference(
     first_line = BAR_SPACING * len(ranking.groups) + 1
     depth = first_line + on_the_left - 0.5
     is_small = rows <= MOST_ROWS_IN_A_COLUMN and max(map(len, ranking.ranks)) <= LONGEST_LABEL_IN_A_COLUMN
-    figure = new_figure(COLUMN_WIDTH if is_small else PAGE_WIDTH, HEADER_HEIGHT + LINE_HEIGHT * depth)
+    width = COLUMN_WIDTH if is_small else PAGE_WIDTH
+    note = " ".join(ranking.notes)
+    note_lines = wrap(fitted(note, len(note)), int(NOTE_CHARACTERS_PER_INCH * width))
+    figure = new_figure(width, HEADER_HEIGHT + LINE_HEIGHT * (depth + len(note_lines)))
+    if note_lines:
+        figure.supxlabel("\n".join(note_lines), fontsize=7)
 
     axes = figure.subplots()
     axes.set(xlim=(1, rows), ylim=(depth, 0), yticks=[])

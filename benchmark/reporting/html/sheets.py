@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from graphprompt_bench.benchmark.reporting.cells import Cell
 from graphprompt_bench.benchmark.reporting.command_lines import command_for
-from graphprompt_bench.benchmark.reporting.grids import RULE_MARKS, Grid, measured_grid
+from graphprompt_bench.benchmark.reporting.grids import Grid, epoch_mark, measured_grid
 from graphprompt_bench.benchmark.reporting.grouping import is_estimator
 from graphprompt_bench.benchmark.reporting.tables import Table
 
@@ -15,7 +15,7 @@ class SheetCell:
     text: str
     value: float | None = None
     spread: str = ""
-    rule: str = ""  # how the epoch was chosen, unless on validation
+    rule: str = ""  # how the epoch was chosen, unless on a validation score that had settled
     cell: Cell | None = None
     standing: str = ""
 
@@ -41,7 +41,7 @@ def measured_sheet(table: Table) -> Sheet:
         entries = [SheetCell(row)]
         for (column, cell), text in zip(cells.items(), texts[1:], strict=False):
             # A line each for the score, its spread and its rule keeps the columns narrow.
-            mark = RULE_MARKS[cell.rule]
+            mark = epoch_mark(cell)
             score, *spread = re.split(r" (?=[±(])", text.replace(mark, ""), maxsplit=1)
             rule = mark.removeprefix(", ") if cell.scores else ""
             shown = cell if cell.command else Cell([], _missing_command(table, row, column))

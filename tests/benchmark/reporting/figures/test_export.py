@@ -56,3 +56,17 @@ def test_the_critical_difference_diagram_joins_the_rows_that_are_not_told_apart(
     (axes,) = figures["results-critical-difference"].axes
     assert [text.get_text() for text in axes.texts] == ["vgp", "gpf", "linear"]
     assert [list(line.get_xdata()) for line in axes.lines if len(line.get_xdata()) == 2] == [[1, 2], [2, 3]]
+
+
+def test_the_critical_difference_diagram_names_the_rows_that_it_leaves_out(add_runs, tmp_path, monkeypatch):
+    figures = {}
+    monkeypatch.setattr(export, "save", lambda figure, stem, overwrite: figures.update({stem.name: figure}))
+    monkeypatch.setattr("graphprompt_bench.benchmark.commands.report.render", lambda board: "")
+    for dataset in ("bbbp", "bace", "sider"):
+        for method, score in {"vgp": 80, "gpf": 70, "linear": 60}.items():
+            add_runs(method, score, dataset)
+    add_runs("gppt", 90, "bace")
+    report(tmp_path, figures="critical")
+    assert (
+        figures["results-critical-difference"].get_supxlabel() == "Not ranked, for want of some score: gppt."
+    )
