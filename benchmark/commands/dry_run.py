@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 from datetime import timedelta
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -16,6 +17,7 @@ from graphprompt_bench.benchmark.planning.planner import Planner
 from graphprompt_bench.benchmark.planning.request import Request
 from graphprompt_bench.benchmark.records.store import RecordStore
 from graphprompt_bench.benchmark.reporting.grids import Grid
+from graphprompt_bench.benchmark.training.probe import most_seconds_to_fit, probe_width
 from graphprompt_bench.benchmark.training.resources import PlannedRun
 from graphprompt_bench.benchmark.training.run import PromptRun
 from graphprompt_bench.benchmark.training.trainer import PromptTrainer
@@ -52,7 +54,10 @@ def preview(request: Request) -> list[Grid]:
         rows.append([label, " ".join(map(str, seeds)), state, _duration(seconds)])
     if not reasons:
         planner.assignments.check_all_applied()
-    caption = f"About {_duration(total)} on {planner.device} for the cells with a time, from a few steps."
+    caption = (
+        f"At most about {_duration(total)} on {planner.device} for the cells with a time, from a few steps. "
+        "Runs that stop early take less."
+    )
     notes = [f"{number}. {reason}" for reason, number in reasons.items()]
     return [
         *understood.values(),
@@ -85,22 +90,24 @@ class Rates(NamedTuple):
     training: float
     scoring: float
     encodes_once: bool
+    probe_width: int  # 0 if the head does not start from a probe
 
 
 class Stopwatch:
     def __init__(self, device: torch.device) -> None:
         self._device = device
         self._rates: dict[object, Rates] = {}
+        self._seconds_to_fit = cache(most_seconds_to_fit)
 
     def estimate(self, runs: list[PlannedRun], trials: int) -> float | None:
-        """The seconds for some seeds of a cell. An estimator's cannot be told from a few samples."""
+        """The seconds for all epochs of some seeds. An estimator's cannot be told from a few samples."""
         if not runs or runs[0].why_unsupported or not issubclass(runs[0].learner, Method):
             return None
         searches = len({run.resources.summary.split_digest for run in runs})
         return self._one_run(runs[0]) * (len(runs) + trials * searches)
 
     def _one_run(self, run: PlannedRun) -> float:
-        spec, counts = run.spec, run.resources.summary
+        spec = run.spec
         is_costly = INPUT_KINDS[spec.data.modality].has_costly_samples
         # Costly samples all cost the same, but graphs differ in size between datasets.
         key = spec.method.key(), spec.backbone_name, spec.protocol.key(), is_costly or spec.data.digest
@@ -109,6 +116,19 @@ class Stopwatch:
                 run, TIMED_COSTLY_SAMPLES if is_costly and self._device.type == "cpu" else TIMED_SAMPLES
             )
         rates = self._rates[key]
+        return self._probe(run, rates) + self._epochs(run, rates)
+
+    def _probe(self, run: PlannedRun, rates: Rates) -> float:
+        """Encoding the training and validation splits, unless that is done anyway, and then the fit."""
+        if not rates.probe_width:
+            return 0
+        dataset, counts = run.resources.dataset, run.resources.summary
+        scored = 2 if dataset.inputs.is_one_batch else counts.n_train + counts.n_val
+        encoding = 0 if rates.encodes_once else scored * rates.scoring
+        return encoding + self._seconds_to_fit(counts.n_train, rates.probe_width, dataset.task.outputs)
+
+    def _epochs(self, run: PlannedRun, rates: Rates) -> float:
+        spec, counts = run.spec, run.resources.summary
         epochs = spec.protocol.settings["epochs"]
         if run.resources.dataset.inputs.is_one_batch:
             return epochs * rates.training + (3 if rates.encodes_once else epochs) * rates.scoring
@@ -134,11 +154,12 @@ class Stopwatch:
             trained = time.perf_counter()
             loader.apply(state.predictor.method).cpu()
             training, scoring = (trained - started) / len(timed), time.perf_counter() - trained
+        width = probe_width(state.predictor.method) if state.starts_from_probe else 0
         if loader.inputs.is_one_batch:
-            return Rates(training, scoring, state.trains_on_features)
+            return Rates(training, scoring, state.trains_on_features, width)
         # A step on features costs the same however few rows it has.
         rows = max(len(loader), loader.batch_size) if state.trains_on_features else len(loader)
-        return Rates(training / rows, scoring / len(loader), state.trains_on_features)
+        return Rates(training / rows, scoring / len(loader), state.trains_on_features, width)
 
 
 def _duration(seconds: float | None) -> str:

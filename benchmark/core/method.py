@@ -81,6 +81,8 @@ class Method(Prompt, Learner):
 
     search_space: ClassVar[dict[str, LogRange | list[Any]]] = {"prompt_lr": LogRange(1e-4, 1e-1)}
     least_head_depth: ClassVar[int] = 1
+    # False keeps a shared head's random start, where the features at the start are not worth fitting.
+    may_start_from_probe: ClassVar[bool] = True
 
     backbone: Backbone
     # False keeps an epoch from being chosen, while the method is not yet in its final form.

@@ -4,6 +4,7 @@ It is scikit-learn's logistic (or ridge) regression on standardised features, wi
 validation. All targets are fitted at once, since ToxCast's 617 would take minutes one at a time.
 """
 
+import time
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -25,6 +26,7 @@ SMALLEST_DEVIATION = 0.01
 TYPICAL_CURVATURE = 0.05  # of one sample's loss, in its logit
 MOST_ITERATIONS = 100
 MOST_LOGITS_IN_FLOAT64 = 2**17
+MOST_TIMED_SAMPLES = 2048
 
 Merit = Callable[[Tensor], tuple[float, float]]  # of the outputs for the validation split
 
@@ -76,19 +78,18 @@ def regressions(
 
     W acts on standardised features. The weight that is given acts on the features as they are.
     """
-    is_small = len(features) * train.task.outputs <= MOST_LOGITS_IN_FLOAT64
+    precision = _precision(len(features), train.task.outputs)
     # A small fit would only wait for a GPU's launches, and not every other device has `eigh`.
-    device = features.device if features.is_cuda and not is_small else "cpu"
-    features = features.to(device).to(torch.float64 if is_small else torch.float32)
+    device = features.device if features.is_cuda and precision == torch.float32 else "cpu"
+    features = features.to(device).to(precision)
     mean = features.mean(0)
     deviation = features.std(0, correction=0)
     deviation = deviation.clamp(min=SMALLEST_DEVIATION * float(deviation.mean()) or 1)
     standardised = (features - mean) / deviation
 
     # On the principal axes the loss has nearly a diagonal Hessian, which `_minimise` divides out.
-    sums_of_squares, axes = torch.linalg.eigh(standardised.T @ standardised)
-    rank = min(len(features), len(axes))
-    sums_of_squares, axes = sums_of_squares[-rank:].clamp(min=0), axes[:, -rank:]
+    sums_of_squares, axes = _principal_axes(standardised)
+    rank = len(sums_of_squares)
     design = nn.functional.pad(standardised @ axes, (0, 1), value=1)  # the last column is the bias's
     curvatures = TYPICAL_CURVATURE * nn.functional.pad(sums_of_squares, (0, 1), value=len(features))
 
@@ -103,6 +104,39 @@ def regressions(
         coefficients = _minimise(objective, coefficients, curvatures[:, None] + ridge)
         weight = (axes @ coefficients[:-1]).T / deviation
         yield weight, coefficients[-1] - weight @ mean
+
+
+def probe_width(method: Method) -> int:
+    """How many features the last layer of a shared head is given."""
+    return _layers(method.head)[-1].get_parameter("weight").shape[1]
+
+
+def most_seconds_to_fit(samples: int, width: int, outputs: int) -> float:
+    """If every penalty took all its iterations. One is timed, on made-up features and the CPU."""
+    rows, precision = min(samples, MOST_TIMED_SAMPLES), _precision(samples, outputs)
+    design = torch.ones(rows, min(samples, width), dtype=precision)
+    coefficients = design.new_zeros(design.shape[1], outputs, requires_grad=True)
+
+    def one_iteration() -> float:
+        started = time.perf_counter()
+        nn.functional.softplus(design @ coefficients).sum().backward()
+        return time.perf_counter() - started
+
+    fastest = min(one_iteration() for _ in range(3))
+    return len(PENALTIES) * MOST_ITERATIONS * fastest * samples / rows
+
+
+def _precision(samples: int, outputs: int) -> torch.dtype:
+    return torch.float64 if samples * outputs <= MOST_LOGITS_IN_FLOAT64 else torch.float32
+
+
+def _principal_axes(centred: Tensor) -> tuple[Tensor, Tensor]:
+    """The sum of squares (R,) along each of the axes (C, R), by whichever decomposition is smaller."""
+    if len(centred) < centred.shape[1]:
+        axes, singular_values, _ = torch.linalg.svd(centred.T, full_matrices=False)
+        return singular_values.square(), axes
+    sums_of_squares, axes = torch.linalg.eigh(centred.T @ centred)
+    return sums_of_squares.clamp(min=0), axes
 
 
 def _summed_loss(train: LabelledLoader, features: Tensor) -> Callable[[Tensor], Tensor]:

@@ -53,10 +53,15 @@ class TrainState:
     def selection(self) -> Selection:
         return Selection(self.spec.metric, self.predictor.settings, self.epochs, len(self.val))
 
+    @property
+    def starts_from_probe(self) -> bool:
+        method = self.predictor.method
+        is_wanted = self.predictor.settings.head_start == "probe" and method.may_start_from_probe
+        return is_wanted and has_shared_head(method)
+
     def start_from_probe(self) -> None:
         """Fits a shared head, and offers the result as epoch 0."""
-        predictor = self.predictor
-        if predictor.settings.head_start != "probe" or not has_shared_head(predictor.method):
+        if not self.starts_from_probe:
             return
 
         def merit_of(outputs: Tensor) -> tuple[float, float]:
@@ -64,7 +69,7 @@ class TrainState:
             return merit(self.spec.metric, point["val"], point["val_loss"])
 
         judge = merit_of if self.selection.validation_decides else None
-        if (outputs := fit_head(predictor, self.train, self.val, judge)) is not None:
+        if (outputs := fit_head(self.predictor, self.train, self.val, judge)) is not None:
             self.start = self._judge(outputs, 0)
             self._offer(0, self.start)
 

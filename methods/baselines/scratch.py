@@ -20,6 +20,8 @@ class FromScratch(FullFineTuning):
 
     stackable = True
     extra_hops = 0
+    # Untrained batch norms scale features otherwise in training, where a probe's logits would blow up.
+    may_start_from_probe = False
     defaults: ClassVar = {}  # there is nothing to forget, so images need no smaller learning rate
 
     def setup(self) -> None:

@@ -122,3 +122,8 @@ def test_a_method_with_its_own_classifier_keeps_its_own_start():
             return 2 * self.head(features)
 
     assert trained("doubled", epochs=1).val_at_start is None
+
+
+def test_training_from_scratch_starts_at_the_loss_of_a_guess(molecules):
+    (row,) = run("scratch", "gin", molecules, epochs=1, set="prompt_lr=1e-4", debug=True).itertuples()
+    assert record_of(row).result.curve["loss"][0] < 1
