@@ -57,9 +57,13 @@ class RowComparison:
         """Those where the row and some rival have scores, by the same rule for the epoch."""
         families = []
         for column, own in self.table.rows[self.row].items():
+            if not own.scores:
+                continue
             others = {row: cells[column] for row, cells in self.table.rows.items() if row != self.row}
-            rivals = {row: cell for row, cell in others.items() if cell.scores and cell.rule == own.rule}
-            if own.scores and rivals:
+            rivals = {
+                row: cell for row, cell in others.items() if cell.scores and own.is_comparable_with(cell)
+            }
+            if rivals:
                 metric = own.runs[0].spec.metric
                 differences = {row: Difference.between(own, cell) for row, cell in rivals.items()}
                 families.append(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import combinations
 from math import comb
 from statistics import fmean
 
@@ -121,11 +122,9 @@ class Table:
                 row: mean for row, cells in self.rows.items() if (mean := cells[column].mean) is not None
             }
             cells = [self.rows[row][column] for row in means]
-            rules = {cell.rule for cell in cells}
-            if "best_on_test" not in rules:  # an estimator has no epochs, so it fits either honest rule
-                rules = {cell.rule for cell in cells if cell.runs[0].spec.protocol.settings} or rules
+            are_comparable = all(one.is_comparable_with(other) for one, other in combinations(cells, 2))
             merits[column] = {
-                row: metric.merit(mean) for row, mean in means.items() if metric and len(rules) == 1
+                row: metric.merit(mean) for row, mean in means.items() if metric and are_comparable
             }
         return merits
 
