@@ -100,7 +100,7 @@ def notes(table: Table) -> list[str]:
 def _untrained_prompts(table: Table) -> list[str]:
     """A score from epoch 0 is the fitted head's, so it must not pass for the work of a trained prompt."""
     places = [
-        f"{row} on {column} ({kept} of {len(cell.runs)})"
+        f"{row} on {column} ({kept} of {len(cell.runs)} seeds)"
         for row, cells in table.rows.items()
         for column, cell in cells.items()
         if (kept := sum(run.result.best_epoch == 0 for run in cell.runs))

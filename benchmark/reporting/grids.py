@@ -97,7 +97,7 @@ def measured_grid(table: Table) -> Grid:
 def detail_grids(table: Table) -> list[Grid]:
     """The scores by other metrics, where the main grid has no room for them, and those of each target."""
     grids = []
-    caption = "Test scores at the best validation epoch, as the mean over seeds."
+    caption = "Test scores at the main score's epoch, as the mean over seeds."
     if len(table.metrics) > 1 and (others := _other_scores(table)):
         rows = [[row, *(own[row] for own in others.values())] for row in table.rows]
         header = ["Method", *(f"{column}, {label}" for column, label in others)]

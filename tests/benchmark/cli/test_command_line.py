@@ -23,12 +23,13 @@ def runs():
 
 def test_a_run_writes_and_prints_the_mean_and_spread_over_seeds(cli, tmp_path):
     write_molecules(tmp_path / "assay.csv", [index // 3 % 2 for index in range(48)])
-    status, printed, _ = cli(f"--method GPF-Plus linear {ON_ASSAY} --seeds 0 1 2")
+    seeds_differ = "--set head_start=random least_validation=1"
+    status, printed, _ = cli(f"--method GPF-Plus linear {ON_ASSAY} --seeds 0 1 2 {seeds_differ}")
     scores = runs().groupby("method").test.agg(["mean", "std"])
     board = pd.read_csv(OUT / "leaderboard.csv", index_col="method")
     assert status == 0 and scores["std"].min() > 0
     pd.testing.assert_frame_equal(board[["mean", "std"]].sort_index(), scores)
-    cell = "{mean:.2f} ± {std:.2f} (3)".format(**scores.loc["gpf_plus"])
+    cell = "{mean:.2f} ± {std:.2f} (3".format(**scores.loc["gpf_plus"])
     assert cell in printed and cell in (OUT / "leaderboard.md").read_text()
     for name in ("leaderboard.md", "leaderboard.csv", "runs.csv"):
         (OUT / name).unlink()
@@ -190,5 +191,7 @@ def test_a_reader_that_stops_early_is_no_error(molecules):
 def test_analyze_names_the_files_that_it_wrote(cli, pictures):
     image = next(pictures.rglob("*.png"))
     status, printed, _ = cli(f"analyze {image} --backbone vig_ti --weights random --image-size 64 --out seen")
-    named = printed.partition("Written to ")[2].removesuffix("\n").split(", ")
-    assert status == 0 and set(map(Path, named)) == set(Path("seen").iterdir())
+    *named, others = printed.partition("Written to ")[2].split(", ")
+    assert status == 0 and others == "with a PDF of each figure.\n"
+    as_pdf = {Path(name).with_suffix(".pdf") for name in named if name.endswith(".png")}
+    assert {*map(Path, named), *as_pdf} == set(Path("seen").iterdir())

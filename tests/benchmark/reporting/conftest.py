@@ -12,8 +12,13 @@ from support.samples import write_molecules
 @pytest.fixture(scope="session")
 def real_record(tmp_path_factory):
     out = tmp_path_factory.mktemp("real")
-    run(method="linear", backbone="gin", dataset=write_molecules(out / "toy.csv"), epochs=3, out=out)
-    return records(out)[0]
+    run("linear", "gin", write_molecules(out / "toy.csv"), weights="zinc_edgepred", epochs=3, out=out)
+    record = records(out)[0]
+    # As if it had enough validation samples to choose its epoch, like most runs.
+    protocol = record.spec.protocol.replace(epoch_rule="validation")
+    return record.replace(
+        spec=record.spec.replace(protocol=protocol), result=record.result.replace(test_last=None)
+    )
 
 
 @pytest.fixture

@@ -12,16 +12,15 @@ def written(out):
 
 
 def row(text, method):
-    (line,) = (line for line in text.splitlines() if line.lstrip("| ").startswith(f"{method} "))
-    return line
+    """Of the first table."""
+    return next(line for line in text.splitlines() if line.lstrip("| ").startswith(f"{method} "))
 
 
 def test_only_a_cell_that_was_still_rising_is_marked(add_runs, tmp_path):
-    chosen_on_validation = {"epoch_rule": "validation"}
-    add_runs("linear", 60, protocol=chosen_on_validation, still_rising=False)
+    add_runs("linear", 60, still_rising=False)
     assert not any("still rising" in text for text in written(tmp_path))
 
-    add_runs("gpf", 70, protocol=chosen_on_validation, still_rising=True)
+    add_runs("gpf", 70, still_rising=True)
     markdown, latex = written(tmp_path)
     assert "70.00 ± 0.71 (2, still rising)" in row(markdown, "gpf")
     assert "60.00 ± 0.71 (2)" in row(markdown, "linear")
@@ -43,7 +42,7 @@ def test_a_note_names_the_prompts_that_kept_their_start(add_runs, tmp_path):
     assert not any(KEPT_THE_START in text for text in written(tmp_path))
 
     add_runs("gpf", 60, best_epoch=0)
-    assert all(f"{KEPT_THE_START}: gpf on bbbp (2 of 2)." in text for text in written(tmp_path))
+    assert all(f"{KEPT_THE_START}: 'gpf on bbbp (2 of 2 seeds)'." in text for text in written(tmp_path))
 
 
 def test_too_few_validation_samples_show_the_last_epoch_and_say_so(tmp_path):
