@@ -26,6 +26,7 @@ BASE_URLS = {
     ),
 }
 SPLITS = 10
+NODES_FILE, EDGES_FILE = "out1_node_feature_label.txt", "out1_graph_edges.txt"
 # Of each set's file of nodes, and of its file of edges.
 GIT_BLOBS = {
     "cornell": ("8944a0aa155bee13beab80942ed49ccdfb378599", "70ea992309dad666b0613f4b5c6ec3cf71bacd2a"),
@@ -47,8 +48,8 @@ def load_geom_gcn(name: str, request: DataRequest) -> Dataset:
     nodes_blob, edges_blob = GIT_BLOBS[name]
     stem, parse = ("film", _parse_actor) if name == "actor" else (name, _parse)
     with reading(f"{name} under {request.root}"):
-        nodes = _read(name, f"new_data/{stem}/out1_node_feature_label.txt", request, nodes_blob)
-        edges = _read(name, f"new_data/{stem}/out1_graph_edges.txt", request, edges_blob)
+        nodes = _read(name, f"new_data/{stem}/{NODES_FILE}", request, nodes_blob)
+        edges = _read(name, f"new_data/{stem}/{EDGES_FILE}", request, edges_blob)
         masks = _read(name, f"splits/{stem}_split_0.6_0.2_{number}.npz", request)
         parsed = cached([nodes, edges], "geom-gcn", lambda: parse(nodes, edges))
         with np.load(io.BytesIO(masks), allow_pickle=False) as arrays:
@@ -81,7 +82,12 @@ def _parse(nodes: bytes, edges: bytes) -> Parsed:
 
 def _parse_actor(nodes: bytes, edges: bytes) -> Parsed:
     """Its lines are in no order, and list the numbers of a node's words in place of features."""
-    rows = sorted((line.split() for line in nodes.splitlines()[1:] if line), key=lambda row: int(row[0]))
+    rows = [line.split() for line in nodes.splitlines()[1:] if line.strip()]
+    if not rows or any(len(row) != 3 for row in rows):
+        raise ValueError(f"each line of {NODES_FILE} must have a node, its words and its class")
+    rows.sort(key=lambda row: int(row[0]))
+    if [int(row[0]) for row in rows] != list(range(len(rows))):
+        raise ValueError(f"{NODES_FILE} must list each node once, counting from 0")
     words = [np.array(row[1].split(b","), np.int64) for row in rows]
     width = 1 + int(max(own.max() for own in words))
     check_size(len(rows), width)
@@ -92,7 +98,10 @@ def _parse_actor(nodes: bytes, edges: bytes) -> Parsed:
 
 
 def _graph(x: np.ndarray, classes: np.ndarray, edges: bytes) -> Parsed:
-    pairs = np.loadtxt(io.BytesIO(edges), np.int64, skiprows=1, ndmin=2)
+    lines = [line for line in edges.splitlines()[1:] if line.strip()]
+    if not lines or any(len(line.split()) != 2 for line in lines):
+        raise ValueError(f"{EDGES_FILE} must have a heading, and then two nodes on each line")
+    pairs = np.loadtxt(lines, np.int64, ndmin=2)
     return Parsed.of(x, pairs, "bag of words", **numbered_classes(classes))
 
 

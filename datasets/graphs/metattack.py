@@ -104,12 +104,13 @@ def _largest_component(graph: Parsed) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _read_split(path: Path, node_count: int) -> np.ndarray:
-    listed = json.loads(path.read_bytes())
-    masks = {
-        f"{split}_mask": mask_of(np.array(listed[f"idx_{split}"]), node_count)
-        for split in ("train", "val", "test")
-    }
-    return marks_of_masks(masks, node_count)
+    with reading(path):
+        listed = json.loads(path.read_bytes())
+        masks = {
+            f"{split}_mask": mask_of(np.array(listed[f"idx_{split}"]), node_count)
+            for split in ("train", "val", "test")
+        }
+        return marks_of_masks(masks, node_count)
 
 
 def _loader(name: str) -> Callable[[DataRequest], Dataset]:

@@ -93,6 +93,8 @@ def _parse_wiki_cs(content: bytes, split: int) -> Parsed:
     data = json.loads(content)
     x = np.array(data["features"], np.float32)
     pairs = np.array([(node, other) for node, linked in enumerate(data["links"]) for other in linked])
+    if pairs.dtype.kind != "i" or len(data["labels"]) != len(x):
+        raise ValueError("each node needs a label, and its links must be whole numbers")
     masks = {
         "train_mask": np.array(data["train_masks"][split]),
         "val_mask": np.array(data["val_masks"][split]),

@@ -85,7 +85,7 @@ def _read_split(files: Files, split: dict[str, str], samples: int) -> np.ndarray
 
 def _parse(files: Files, found: dict[str, str], split: dict[str, str], options: DataOptions) -> Parsed:
     node_counts = _numbers(files, found["num-node-list"], np.int64)[:, 0]
-    pairs = _numbers(files, found["edge"], np.int64).reshape(-1, 2)
+    pairs = _edges(files, found)
     fields: dict[str, Any] = {}
     samples = nodes = int(node_counts.sum())
     if len(node_counts) > 1:
@@ -94,7 +94,7 @@ def _parse(files: Files, found: dict[str, str], split: dict[str, str], options: 
         samples = len(node_counts)
         fields["node_ptr"] = pointers(node_counts)
         edge_counts = _numbers(files, found["num-edge-list"], np.int64)[:, 0]
-        if len(edge_counts) != samples or edge_counts.sum() != len(pairs) or node_counts.min() < 1:
+        if len(edge_counts) != samples or node_counts.min() < 1:
             raise ValueError("num-node-list and num-edge-list do not fit the edges")
         if len(pairs) and (pairs.min() < 0 or (pairs.max(1) >= node_counts.repeat(edge_counts)).any()):
             raise ValueError("an edge leaves its graph; nodes count from 0 within each graph")
@@ -117,9 +117,22 @@ def _parse(files: Files, found: dict[str, str], split: dict[str, str], options: 
     return Parsed.of(x, pairs, "given", **fields)
 
 
+def _edges(files: Files, found: dict[str, str]) -> np.ndarray:
+    pairs = _numbers(files, found["edge"], np.int64)
+    if len(pairs) and pairs.shape[1] != 2:
+        raise ValueError(f"{found['edge']} must have two columns, and has {pairs.shape[1]}")
+    if "num-edge-list" in found:
+        count = _numbers(files, found["num-edge-list"], np.int64)[:, 0].sum()
+        if count != len(pairs):
+            raise ValueError(f"{found['edge']} has {len(pairs):,} rows, and num-edge-list counts {count:,}")
+    return pairs.reshape(-1, 2)
+
+
 def _whole_if_classes(y: np.ndarray, options: DataOptions) -> np.ndarray:
     """Text does not tell integers from floats, so one column of whole numbers is taken for classes."""
-    if y.shape[1] > 1 or options.task == "regression" or np.nan_to_num(y % 1).any():
+    if y.shape[1] == 2 and np.isnan(y[:, 1]).all():  # each line ends with a comma
+        y = y[:, :1]
+    if y.shape[1] > 1 or options.task == "regression" or np.isinf(y).any() or np.nan_to_num(y % 1).any():
         return y
     # Any negative number marks a missing class, but -1 beside 1 would be a class.
     return np.nan_to_num(y, nan=-2).astype(np.int64)

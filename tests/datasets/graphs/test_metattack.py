@@ -93,7 +93,11 @@ def saved(matrix):
     [
         ("cora_meta_adj_0.2.npz", saved(adjacency(POISONED, 8)), "has 8 nodes, and the graph 6"),
         ("cora.npz", saved(adjacency(CLEAN, 8)), "has no labels"),
-        ("cora_prognn_splits.json", json.dumps(SPLIT | {"idx_test": [6]}).encode(), "from 0 to 5"),
+        (
+            "cora_prognn_splits.json",
+            json.dumps(SPLIT | {"idx_test": [6]}).encode(),
+            "splits.json .*from 0 to 5",
+        ),
         ("cora_prognn_splits.json", json.dumps(SPLIT | {"idx_test": [0]}).encode(), "shares nodes"),
     ],
     ids=["size", "labels", "range", "overlap"],

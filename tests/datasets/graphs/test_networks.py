@@ -143,3 +143,33 @@ def test_a_damaged_file_is_named(name, content, save, refusal):
     filename = networks.REMOTES[name].filename
     save(name, {filename: content})
     assert filename in refusal(name)
+
+
+def arxiv_with(name, change):
+    files = arxiv_files()
+    name = f"raw/{name}.csv.gz"
+    return files | {name: gzip.compress(change(gzip.decompress(files[name])))}
+
+
+def test_a_comma_at_the_end_of_each_label_leaves_them_classes(save, load):
+    save("ogbn_arxiv", arxiv_with("node-label", lambda text: text.replace(b"\n", b",\n")))
+    assert load("ogbn_arxiv").labels.tolist() == CLASSES.tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("node-label", lambda text: b"inf" + text[1:], "a label is infinite"),
+        ("edge", lambda text: text.replace(b"\n", b",1\n"), "must have two columns, and has 3"),
+        ("edge", lambda text: text.partition(b"\n")[2], "has 79 rows, and num-edge-list counts 80"),
+    ],
+)
+def test_an_ogb_table_that_would_be_misread_is_refused(name, change, message, save, refusal):
+    save("ogbn_arxiv", arxiv_with(name, change))
+    assert message in refusal("ogbn_arxiv")
+
+
+@pytest.mark.parametrize("change", [{"labels": CLASSES[1:].tolist()}, {"links": [[1.5]] * NODES}])
+def test_wiki_cs_with_a_missing_label_or_a_fractional_link_is_refused(change, save, refusal):
+    save("wiki_cs", {"data.json": json.dumps(json.loads(wiki_cs_file()) | change).encode()})
+    assert "needs a label, and its links must be whole numbers" in refusal("wiki_cs")

@@ -124,6 +124,39 @@ def test_actor_is_downloaded_and_is_what_pyg_makes_of_it(save, load, monkeypatch
     assert_same_as_pyg(dataset, Actor(tmp_path / "pyg")[0])
 
 
+def actor_files(nodes=range(10), end="\n"):
+    lines = ["node_id\tfeature\tlabel", *(f"{node}\t{node % 4},7\t{node % 3}" for node in nodes), " "]
+    files = flat(geom_gcn_files("film"))
+    return files | {
+        geom_gcn.NODES_FILE: end.join(lines).encode(),
+        geom_gcn.EDGES_FILE: f"a\tb{end}0\t9".encode(),
+    }
+
+
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_actor_may_have_other_line_ends_and_a_blank_line(end, save, load):
+    save("actor/raw", actor_files(end=end))
+    dataset = load("actor")
+    assert dataset.labels.tolist() == [node % 3 for node in range(10)]
+    assert dataset.inputs.edges.tolist() == [[0, 9], [9, 0]]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (actor_files(range(1, 11)), "label.txt must list each node once"),
+        (actor_files() | {geom_gcn.NODES_FILE: b"heading\n0\t1"}, "label.txt must have a node, its words"),
+        (
+            actor_files() | {geom_gcn.EDGES_FILE: b"heading\n0,1"},
+            "edges.txt must have a heading, and then two",
+        ),
+    ],
+)
+def test_actors_faulty_file_is_named(files, message, save, refusal):
+    save("actor/raw", files)
+    assert message in refusal("actor")
+
+
 @pytest.mark.parametrize(("place", "top"), [("geom-gcn", ""), ("geom-gcn.zip", "geom-gcn/")])
 def test_where_geom_gcn_may_lie(save, load, tmp_path, place, top):
     save(place, {top + name: content for name, content in geom_gcn_files("cornell").items()})
