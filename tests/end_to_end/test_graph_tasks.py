@@ -75,6 +75,17 @@ def test_every_graph_method_runs_and_its_saved_prompt_repeats_its_score(backbone
         assert 100 * score == pytest.approx(result.test), result.method
 
 
+@pytest.mark.parametrize("backbone", ["sat", "fagcn"])
+def test_a_method_that_needs_its_own_objective_gets_it_and_its_file_repeats_its_score(backbone):
+    methods = [name for name in METHODS.names() if METHODS[name].needs_objective]
+    runs = run(methods, backbone, {"made": communities()}, epochs=2, set=BRIEFLY | {"pretrain.depth": 2})
+    for result in runs.itertuples():
+        assert result.weights == f"{METHODS[result.method].needs_objective} on made", result.error
+        table = predict(f"results/local/prompts/{result.run}.safetensors", "made")
+        is_right = table.prediction.astype(int) == table["sample"].astype(int) % 3
+        assert 100 * is_right.mean() == pytest.approx(result.test), result.method
+
+
 def test_own_csvs_train_by_default_on_an_encoder_pretrained_once_and_predict_by_id(cli, network):
     line = "--method linear edgeprompt --backbone gcn --dataset town --epochs 20 --set pretrain.epochs=5"
     status, printed, messages = cli(line)
