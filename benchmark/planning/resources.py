@@ -16,6 +16,7 @@ from graphprompt_bench.benchmark.core.console import log
 from graphprompt_bench.benchmark.core.data import DataRequest, Dataset, Modality
 from graphprompt_bench.benchmark.core.data_options import TABLE_OPTIONS, DataOptions
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, MismatchError, UnavailableError
+from graphprompt_bench.benchmark.core.graphs import SingleGraph
 from graphprompt_bench.benchmark.core.options import TypedOptions
 from graphprompt_bench.benchmark.core.registry import BACKBONES, PASSED, canonical
 from graphprompt_bench.benchmark.core.storage import data_folder
@@ -24,13 +25,12 @@ from graphprompt_bench.benchmark.planning.quick import stand_in
 from graphprompt_bench.benchmark.planning.request import Request
 from graphprompt_bench.benchmark.suites.schema import PRETRAIN
 from graphprompt_bench.benchmark.training.pretraining import Pretraining
+from graphprompt_bench.datasets.graphs.egos import EgoGraphs
 from graphprompt_bench.datasets.graphs.shaping import shape
 from graphprompt_bench.datasets.sources import is_built_in_set, is_registered, load_dataset
 
 Source = str | Path
 
-# No encoder fits every feature dimension, so plain graphs get their own. This objective validated best.
-DEFAULT_PRETRAINING = f"{PRETRAIN}edge_pred_gppt"
 # The data options that are applied to a dataset after it is read.
 _AFTER_READING = {"shot_rule", "redraw_shots", "ego_hops", "feature_width", "transform"}
 
@@ -84,7 +84,7 @@ class ResourceCache:
         dataset = self.shaped(source, options)
         if reference is None and dataset.inputs.feature_width:
             released = _released_for(backbone, source, dataset, options) if self._follows_papers else None
-            reference = released or DEFAULT_PRETRAINING
+            reference = released or PRETRAIN + _default_objective(dataset)
         if is_pretrained_here := str(reference).lower().startswith(PRETRAIN):
             objective, _, named = str(reference)[len(PRETRAIN) :].partition("@")
             other = named or source
@@ -160,6 +160,15 @@ class ResourceCache:
             log.warning(f"{error}\nUsing a stand-in trained on {dataset.name}. It is not the real {name}.")
             return stand_in(name, dataset, self._device)
         return None
+
+
+def _default_objective(dataset: Dataset) -> str:
+    """No encoder fits every feature dimension, so plain graphs get their own. See docs/defaults.md."""
+    graph = dataset.inputs.network if isinstance(dataset.inputs, EgoGraphs) else dataset.inputs
+    if not isinstance(graph, SingleGraph):
+        return "attr_mask"
+    # GCA weighs edges by degree, which a sampled subgraph does not keep, and it takes four times as long.
+    return "edge_pred_gppt" if graph.is_sampled or dataset.task.level == "link" else "gca"
 
 
 def _released_for(backbone: str, source: Source, dataset: Dataset, options: DataOptions) -> str | None:

@@ -86,10 +86,27 @@ def test_a_method_that_needs_its_own_objective_gets_it_and_its_file_repeats_its_
         assert 100 * is_right.mean() == pytest.approx(result.test), result.method
 
 
+@pytest.mark.parametrize(
+    ("task", "most_whole_nodes", "objective"),
+    [
+        ("graph", 1000, "attr_mask"),
+        ("node", 1000, "gca"),
+        ("ego", 1000, "gca"),
+        ("link", 1000, "edge_pred_gppt"),
+        ("node", 10, "edge_pred_gppt"),
+    ],
+)
+def test_the_default_objective_follows_the_kind_of_data(monkeypatch, task, most_whole_nodes, objective):
+    monkeypatch.setattr("graphprompt_bench.benchmark.core.graphs.MOST_WHOLE_NODES", most_whole_nodes)
+    data = {"made": collection() if task == "graph" else communities()}
+    runs = run("linear", "gcn", data, epochs=1, set=BRIEFLY | TASKS[task], debug=True)
+    assert runs.weights.item().startswith(f"{objective} on made")
+
+
 def test_own_csvs_train_by_default_on_an_encoder_pretrained_once_and_predict_by_id(cli, network):
     line = "--method linear edgeprompt --backbone gcn --dataset town --epochs 20 --set pretrain.epochs=5"
     status, printed, messages = cli(line)
-    assert status == 0 and "edge_pred_gppt on town" in flat(printed) and "Majority class" in printed
+    assert status == 0 and "gca on town" in flat(printed) and "Majority class" in printed
     assert messages.count("epoch 5 of 5") == 1 and "Pre-training" not in cli(f"{line} --seeds 1")[2]
     table = predict("results/local", network)
     assert table.node[:2].tolist() == ["n0", "n1"] and np.mean(table.prediction == [*"abc"] * 20) > 0.8
