@@ -2,7 +2,7 @@ title: "Few-shot graphs"
 backbone: gin
 shots: [5, 20, 50]
 seeds: [0, 1, 2, 3, 4]
-set: {redraw_shots: true}
+set: {redraw_shots: true, epochs: 50}
 columns:
   NCI1: {dataset: nci1}
 rows:

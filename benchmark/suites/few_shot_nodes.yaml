@@ -2,7 +2,8 @@ title: "Few-shot nodes"
 backbone: gcn
 shots: [1, 5, 20]
 seeds: [0, 1, 2, 3, 4]
-set: {redraw_shots: true}
+# Features are projected, since VGP and GPromptShield work on those of every node at each step.
+set: {redraw_shots: true, feature_width: 128, epochs: 50}
 columns:
   # Their public splits hold 20 training nodes a class, so at 20 shots the draws differ only in validation.
   Cora: {dataset: cora}
@@ -17,8 +18,17 @@ rows:
   - {label: GPF-Plus, method: gpf_plus}
   - {label: EdgePrompt+, method: edgeprompt_plus}
   - {label: VGP, method: vgp}
+  - {label: GPromptShield, method: gpromptshield}
+  - {label: DAGPrompT, method: dagprompt}
+  - {label: UniPrompt, method: uniprompt}
+  # These two need their own objectives, so each has a probe of the same weights beside it.
+  - {label: PSP, method: psp, weights: &psp "pretrain:psp"}
+  - {label: Linear on PSP's weights, method: linear, weights: *psp}
+  - {label: Self-Pro, method: selfpro, weights: &graphacl "pretrain:graphacl"}
+  - {label: Linear on GraphACL, method: linear, weights: *graphacl}
   - {label: MLP, method: mlp}
   - {label: SGC, method: sgc}
+  - {label: H2GCN, method: h2gcn}
   - {label: Label propagation, method: label_propagation}
   - {label: From scratch, method: scratch}
   - {label: LoRA, method: lora}
