@@ -67,8 +67,10 @@ def test_trains_saves_reloads_and_predicts(method, backbone, molecules, pictures
     ).itertuples()
     assert result.status == "ok", result.error
     ((model, start),) = trained
-    moved = [not torch.equal(tensor, start[key]) for key, tensor in model.trainable().items()]
-    assert any(moved) == (method != "prototypes")
+    moved = {key: not torch.equal(tensor, start[key]) for key, tensor in model.trainable().items()}
+    # The probe alone moves a head, so only the other tensors show that a prompt has trained.
+    beyond_head = [has_moved for key, has_moved in moved.items() if not key.startswith("method.head.")]
+    assert any(beyond_head or moved.values()) == (method != "prototypes")
 
     before = create_backbone(backbone, "random").state_dict()
     after = model.method.backbone.state_dict()

@@ -12,7 +12,7 @@ from support.samples import write_molecules
 @pytest.fixture(scope="session")
 def real_record(tmp_path_factory):
     out = tmp_path_factory.mktemp("real")
-    run("linear", "gin", write_molecules(out / "toy.csv"), weights="zinc_edgepred", epochs=3, out=out)
+    run("linear", "gin", write_molecules(out / "toy.csv"), epochs=3, out=out)
     record = records(out)[0]
     # As if it had enough validation samples to choose its epoch, like most runs.
     protocol = record.spec.protocol.replace(epoch_rule="validation")

@@ -92,7 +92,9 @@ def test_hostile_text_stays_text_and_fits_a_phone(add_runs, write_suite, visit):
     assert page.evaluate("[window.ran, document.images.length, document.scripts.length]") == [None, 0, 1]
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert page.locator(".sortable tbody th").first.text_content() == HOSTILE
-    assert f"These weights are a stand-in {HOSTILE}" in page.locator("section > .caution").text_content()
+    assert (
+        f"These weights are a stand-in {HOSTILE}" in page.locator("section > .caution").first.text_content()
+    )
     for cell, shown in (("failed", HOSTILE), ("not run", "--method full --backbone gin --dataset bbbp")):
         page.get_by_role("button", name=cell).press("Enter")
         assert shown in page.get_by_role("dialog").text_content()
