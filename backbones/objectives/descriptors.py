@@ -15,6 +15,11 @@ FINGERPRINT_BYTES = MORGAN_BINS // 8
 TYPICAL_LOGIT = -4.0  # about one bit in fifty is set
 
 
+def predicted_descriptors() -> tuple[str, ...]:
+    """QED is left out. It takes a quarter of the time, and mostly combines the others."""
+    return tuple(name for name in descriptor_names() if name != "qed")
+
+
 @register_objective("descriptors")
 class DescriptorPrediction(Objective):
     """Descriptor prediction: predicts a molecule's RDKit descriptors and its Morgan fingerprint.
@@ -24,7 +29,7 @@ class DescriptorPrediction(Objective):
 
         loss = Huber(W_d f(x), asinh(standardised descriptors)) + fingerprint_weight * BCE(W_m f(x), bits)
 
-    The paper trains a SMILES transformer on the descriptors alone. Here the targets are all that the `forest`
+    The paper trains a SMILES transformer on the descriptors alone. Here the targets are what the `forest`
     baseline reads. Both heads are linear, so that a linear probe can read whatever f(x) has learned.
 
     Args:
@@ -47,7 +52,7 @@ class DescriptorPrediction(Objective):
     def targets(cls, inputs: Inputs, samples: np.ndarray) -> np.ndarray:
         if not isinstance(inputs, PackedGraphs) or inputs.smiles is None:
             raise MismatchError("Descriptors are computed from SMILES, and these molecules came as graphs.")
-        bits, descriptors = describe_in_parallel(inputs.smiles[samples])
+        bits, descriptors = describe_in_parallel(inputs.smiles[samples], predicted_descriptors())
         centred = descriptors - descriptors.mean(0, dtype=np.float64)
         deviation = centred.std(0)
         standardised = centred / np.where(deviation > 0, deviation, 1)
@@ -55,7 +60,7 @@ class DescriptorPrediction(Objective):
         return np.concatenate([bits, np.arcsinh(standardised)], axis=1, dtype=np.float16)
 
     def setup(self) -> None:
-        self.to_descriptors = nn.Linear(self.backbone.width, len(descriptor_names()))
+        self.to_descriptors = nn.Linear(self.backbone.width, len(predicted_descriptors()))
         self.to_fingerprint = nn.Linear(self.backbone.width, MORGAN_BINS)
         nn.init.constant_(self.to_fingerprint.bias, TYPICAL_LOGIT)
 

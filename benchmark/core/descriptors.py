@@ -48,8 +48,8 @@ def molecule_features(smiles: Sequence[str], names: tuple[str, ...]) -> np.ndarr
     return features
 
 
-def describe_in_parallel(smiles: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Of many molecules: Morgan bits packed into bytes, (B, MORGAN_BINS / 8), and all the descriptors."""
+def describe_in_parallel(smiles: Sequence[str], names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Of many molecules: Morgan bits packed into bytes, (B, MORGAN_BINS / 8), and the descriptors."""
     from joblib import Parallel, delayed
 
     from graphprompt_bench.benchmark.core.console import progress_bar
@@ -57,14 +57,14 @@ def describe_in_parallel(smiles: Sequence[str]) -> tuple[np.ndarray, np.ndarray]
     chunks = [smiles[start : start + _CHUNK_SIZE] for start in range(0, len(smiles), _CHUNK_SIZE)]
     workers = Parallel(n_jobs=-1 if len(chunks) > 1 else 1, return_as="generator")
     with progress_bar() as bar:
-        finished = workers(map(delayed(_describe_chunk), chunks))
+        finished = workers(delayed(_describe_chunk)(chunk, names) for chunk in chunks)
         described = list(bar.track(finished, len(chunks), description="Computing descriptors"))
     bits, descriptors = zip(*described, strict=True)
     return np.concatenate(bits), np.concatenate(descriptors)
 
 
-def _describe_chunk(smiles: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    features = molecule_features(smiles, descriptor_names())
+def _describe_chunk(smiles: Sequence[str], names: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+    features = molecule_features(smiles, names)
     return np.packbits(features[:, :MORGAN_BINS] > 0, axis=1), features[:, MORGAN_BINS:].copy()
 
 

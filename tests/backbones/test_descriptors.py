@@ -6,7 +6,7 @@ from rdkit.Chem import Descriptors, rdFingerprintGenerator
 
 from graphprompt_bench.backbones.objectives.descriptors import FINGERPRINT_BYTES, DescriptorPrediction
 from graphprompt_bench.benchmark import BenchmarkError, create_backbone, pretrain
-from graphprompt_bench.benchmark.core.descriptors import descriptor_names
+from graphprompt_bench.backbones.objectives.descriptors import predicted_descriptors
 from graphprompt_bench.datasets.molecules.graphs import Molecules
 from support.graphs import communities, write_network
 from support.samples import CLASSES, SMILES
@@ -33,7 +33,7 @@ def test_the_encoder_learns_each_molecules_own_descriptors_and_fingerprint(graph
         adam.step()
     features = backbone.features(batch)
 
-    logp = objective.to_descriptors(features)[:, descriptor_names().index("MolLogP")].detach()
+    logp = objective.to_descriptors(features)[:, predicted_descriptors().index("MolLogP")].detach()
     assert np.corrcoef(logp, [*map(Descriptors.MolLogP, MOLECULES)])[0, 1] > 0.9
     morgan = rdFingerprintGenerator.GetMorganGenerator(radius=2, fpSize=2048)
     bits = np.array([*map(morgan.GetFingerprintAsNumPy, MOLECULES)], bool)
