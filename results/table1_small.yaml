@@ -6,8 +6,7 @@ backbone: vig_ti
 weights: vig_ti_distilled.safetensors
 shots: 10
 seeds: [0, 1, 2]
-tune: 4
-set: {epochs: 8, batch_size: 16}
+set: {epochs: 20}
 columns:
   GTSRB subset: {dataset: data/images/gtsrb.zip}
   DTD subset: {dataset: data/images/dtd10.zip}

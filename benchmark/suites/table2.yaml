@@ -22,6 +22,7 @@ rows:
   - {label: GPF-Plus, method: gpf_plus}
   - {label: VGP, method: vgp}
   - {label: VGP as released, method: vgp_released}
+  - {label: Linear, method: linear}
   - {label: Two-layer head alone, method: mlp_probe}
   - {label: Random forest, method: forest}
   - {label: WL kernel, method: wl_kernel}
