@@ -21,11 +21,13 @@ rows:
   - {label: GPromptShield, method: gpromptshield}
   - {label: DAGPrompT, method: dagprompt}
   - {label: UniPrompt, method: uniprompt}
-  # These two need their own objectives, so each has a probe of the same weights beside it.
+  # These need their own objectives. A probe of the same weights shows what the prompt adds.
   - {label: PSP, method: psp, weights: &psp "pretrain:psp"}
   - {label: Linear on PSP's weights, method: linear, weights: *psp}
   - {label: Self-Pro, method: selfpro, weights: &graphacl "pretrain:graphacl"}
   - {label: Linear on GraphACL, method: linear, weights: *graphacl}
+  - {label: Prodigy, method: prodigy, weights: &prodigy "pretrain:prodigy"}
+  - {label: GraphPrompter, method: prodigy, weights: *prodigy, set: {selected: 3, cached: 3}}
   - {label: MLP, method: mlp}
   - {label: SGC, method: sgc}
   - {label: H2GCN, method: h2gcn}

@@ -15,6 +15,9 @@ from graphprompt_bench.methods.graph.gpf_plus import AttentiveOffset
 from graphprompt_bench.methods.graph.gpromptshield.pseudo_labels import pseudo_label
 
 VALUES_AT_ONCE = 2**18
+# Glorot's start suits features this large, such as bags of words. Beside smaller ones it would decide which
+# edges are pruned.
+FULL_START_NORM = 4
 
 
 @register_method("gpromptshield")
@@ -87,8 +90,19 @@ class GPromptShield(Method):
             self.register_buffer(name, torch.empty(0, dtype=torch.long), persistent=False)
 
     def prepare(self, data: TrainingData) -> None:
-        if not self.options.pseudo_labels:
-            return
+        self._shrink_start(data)
+        if self.options.pseudo_labels:
+            self._find_pseudo_labels(data)
+
+    @torch.no_grad()
+    def _shrink_start(self, data: TrainingData) -> None:
+        inputs, _ = next(data.batches())
+        feature_norm = self.backbone.embed(inputs).x.square().sum(1).mean().sqrt()
+        for offset in self.offsets:
+            vectors = offset.get_parameter("vector" if self.options.bases == 1 else "bases")
+            vectors.mul_((feature_norm / FULL_START_NORM).clamp(max=1))
+
+    def _find_pseudo_labels(self, data: TrainingData) -> None:
         if (self.task.level, self.task.kind) != ("node", "multiclass"):
             raise BenchmarkError("pseudo_labels needs a task with one class for each node of a graph.")
         graph = whole_graph(data, "gpromptshield with pseudo_labels")

@@ -79,6 +79,17 @@ def test_pseudo_labels_go_to_sure_unlabelled_nodes_and_join_the_loss():
     assert_close(method.training_step(batch), F.cross_entropy(logits, labels))
 
 
+@pytest.mark.parametrize("bases", [1, 4])
+def test_its_random_start_does_not_swamp_small_features(bases):
+    def accuracy(scale):
+        data = communities(300)
+        data.x = scale * data.x
+        values = {"bases": bases, "epochs": 1, "lr": 1e-9, "prompt_lr": 1e-9}
+        return run("gpromptshield", "gcn", {"made": data}, weights="random", set=values).test.item()
+
+    assert accuracy(0.001) == pytest.approx(accuracy(0.5), abs=3)
+
+
 def test_pseudo_labels_are_refused_on_many_graphs():
     with pytest.raises(BenchmarkError, match="one class for each node"):
         run("gpromptshield", "gcn", collection(), weights="random", set={"pseudo_labels": 2}, debug=True)
