@@ -1,5 +1,5 @@
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from graphprompt_bench.benchmark.core.data import Inputs
 from graphprompt_bench.benchmark.core.estimator import Samples
 from graphprompt_bench.benchmark.core.graphs import SingleGraph, as_float, as_long
 from graphprompt_bench.benchmark.core.ops.sparse import SparseMatrix
+from graphprompt_bench.benchmark.core.options import LogRange
 from graphprompt_bench.benchmark.core.registry import register_method
 from graphprompt_bench.methods.baselines.mlp import DEFAULT_WEIGHT_DECAY, DROPOUT, MLP
 from graphprompt_bench.methods.common.raw_graphs import graph_of, normalised_adjacency
@@ -41,6 +42,7 @@ class H2GCN(MLP):
 
     paper = "Zhu et al., NeurIPS 2020"
     levels = ("node",)
+    search_space: ClassVar = {"hidden_units": [32, 64, 128], "l2_penalty": LogRange(1e-5, 1e-2)}
 
     class Options(MLP.Options):
         hidden_units: PositiveInt = 64
