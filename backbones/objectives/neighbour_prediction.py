@@ -6,6 +6,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
+from graphprompt_bench.backbones.objectives.moving_average import follow
 from graphprompt_bench.benchmark.core.graphs import GraphBatch
 from graphprompt_bench.benchmark.core.objective import Objective
 
@@ -28,7 +29,7 @@ class NeighbourPrediction(Objective):
 
     def forward(self, inputs: GraphBatch, labels: Tensor) -> Tensor:
         if self.training:
-            self.update_target_encoder()
+            follow(self.target_encoder, self.backbone, self.options.target_decay)
         nodes = self.nodes(inputs)
         with torch.no_grad():
             targets, batch = self.target_encoder.encode_nodes(inputs)
@@ -39,11 +40,6 @@ class NeighbourPrediction(Objective):
     def loss(self, nodes: Tensor, neighbours: Tensor, node_count: int) -> Tensor:
         """From n of the batch's `node_count` nodes, (n, C), and their neighbours' targets, (n, S, C)."""
         raise NotImplementedError
-
-    @torch.no_grad()
-    def update_target_encoder(self) -> None:
-        for target, trained in zip(self.target_encoder.parameters(), self.backbone.parameters(), strict=True):
-            target.lerp_(trained, 1 - self.options.target_decay)
 
 
 def sample_neighbours(batch: GraphBatch, nodes: Tensor, count: int, with_itself: bool = True) -> Tensor:

@@ -18,7 +18,7 @@ from graphprompt_bench.benchmark.core.data_options import TABLE_OPTIONS, DataOpt
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, MismatchError, UnavailableError
 from graphprompt_bench.benchmark.core.graphs import SingleGraph
 from graphprompt_bench.benchmark.core.options import TypedOptions
-from graphprompt_bench.benchmark.core.registry import BACKBONES, PASSED, canonical
+from graphprompt_bench.benchmark.core.registry import BACKBONES, OBJECTIVES, PASSED, canonical
 from graphprompt_bench.benchmark.core.storage import data_folder
 from graphprompt_bench.benchmark.core.weights import State, Weights
 from graphprompt_bench.benchmark.planning.quick import stand_in
@@ -84,7 +84,7 @@ class ResourceCache:
         dataset = self.shaped(source, options)
         if reference is None and dataset.inputs.feature_width:
             released = _released_for(backbone, source, dataset, options) if self._follows_papers else None
-            reference = released or PRETRAIN + _default_objective(dataset)
+            reference = released or PRETRAIN + _default_objective(backbone, dataset)
         if is_pretrained_here := str(reference).lower().startswith(PRETRAIN):
             objective, _, named = str(reference)[len(PRETRAIN) :].partition("@")
             other = named or source
@@ -162,8 +162,10 @@ class ResourceCache:
         return None
 
 
-def _default_objective(dataset: Dataset) -> str:
+def _default_objective(backbone: str, dataset: Dataset) -> str:
     """No encoder fits every feature dimension, so plain graphs get their own. See docs/defaults.md."""
+    if backbone in OBJECTIVES:  # it was made for the objective of its own name
+        return backbone
     graph = dataset.inputs.network if isinstance(dataset.inputs, EgoGraphs) else dataset.inputs
     if not isinstance(graph, SingleGraph):
         return "attr_mask"

@@ -60,10 +60,14 @@ class Prototypes(Method):
         """A linear prompt, which can be applied to the class means themselves at every step."""
         return features
 
+    def comparable(self, prototypes: Tensor) -> Tensor:
+        """Zeroes the prototypes of a binary target whose training samples are all of one class."""
+        if self.task.kind != "multilabel":
+            return prototypes
+        has_both_classes = self.means.any(-1).all(-1)
+        return prototypes * has_both_classes[:, None, None]
+
     def classify(self, features: Tensor) -> Tensor:
-        prototypes = F.normalize(self.after_mean(self.means), dim=-1)
-        if self.task.kind == "multilabel":
-            has_both_classes = self.means.any(-1).all(-1)
-            prototypes = prototypes * has_both_classes[:, None, None]
+        prototypes = self.comparable(F.normalize(self.after_mean(self.means), dim=-1))
         samples = F.normalize(self.after_mean(self.before_mean(features)), dim=-1)
         return samples @ class_scores(self.task, prototypes).T / self.options.temperature

@@ -16,10 +16,11 @@ from graphprompt_bench.benchmark.core.backbone_loading import untrained_backbone
 from graphprompt_bench.benchmark.core.ops.graph_ops import are_linked
 from graphprompt_bench.benchmark.core.registry import OBJECTIVES
 from support.graphs import WIDTH, communities, encoder, graph, graphs, path, together
-from support.samples import CLASSES, SMILES, batch_of
+from support.samples import CLASSES, SMILES, backbone_for, batch_of
 
 close = torch.testing.assert_close
 ON_ANY_GRAPH = [name for name in OBJECTIVES.names() if "graph" in OBJECTIVES[name].modalities]
+ON_ANY_BACKBONE = [name for name in ON_ANY_GRAPH if backbone_for(name, None) is None]
 
 
 def objective(name, backbone="gcn", **options):
@@ -90,7 +91,7 @@ def backbone_and_batch(kind, folder):
         "protein",
     ],
 )
-@pytest.mark.parametrize("name", ON_ANY_GRAPH)
+@pytest.mark.parametrize("name", ON_ANY_BACKBONE)
 def test_every_objective_trains_every_graph_backbone_or_says_why_not(name, backbone, tmp_path):
     """Only the backbone is optimised, so that a decoder or projection head cannot lower the loss for it."""
     if backbone == "protein" and "protein" not in OBJECTIVES[name].modalities:
@@ -117,7 +118,9 @@ def test_every_objective_trains_every_graph_backbone_or_says_why_not(name, backb
 
 @pytest.mark.parametrize("name", ON_ANY_GRAPH)
 def test_a_batch_of_one_lone_node_has_a_finite_loss(name):
-    assert objective(name, "gin").train()(together(graph(1)), torch.tensor([0])).isfinite()
+    assert (
+        objective(name, backbone_for(name, "gin")).train()(together(graph(1)), torch.tensor([0])).isfinite()
+    )
 
 
 def test_gppts_form_predicts_exactly_the_edges_that_it_hides(monkeypatch):

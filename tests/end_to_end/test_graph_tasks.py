@@ -60,7 +60,7 @@ def test_every_graph_method_runs_and_its_saved_prompt_repeats_its_score(backbone
         values["pretrain.depth"] = 2
     runs = run(ON_GRAPHS, backbone, data, weights="pretrain:multigprompt", shots=2, epochs=2, set=values)
     level = "graph" if task == "ego" else task
-    refused = {"psp", "selfpro", *(name for name in ON_GRAPHS if level not in METHODS[name].levels)}
+    refused = {"gft", "psp", "selfpro", *(name for name in ON_GRAPHS if level not in METHODS[name].levels)}
     refused |= {name for name in ON_GRAPHS if METHODS[name].missing_sites(BACKBONES[backbone])}
     assert {*runs.method[runs.status != "ok"]} == refused, runs.error.dropna().tolist()
     for result in runs[runs.status == "ok"].itertuples():

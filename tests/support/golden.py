@@ -21,7 +21,7 @@ from graphprompt_bench.benchmark.core.weights import read_tensors
 from graphprompt_bench.benchmark.protocols.recipes import recipe_for
 from support import REPOSITORY
 from support.graphs import collection, communities, write_network
-from support.samples import LARGER_SIZES, SMILES, prompt_methods, write_images, write_molecules
+from support.samples import LARGER_SIZES, SMILES, backbone_for, prompt_methods, write_images, write_molecules
 
 PINNED = REPOSITORY / "tests" / "golden" / "pinned.json"
 # Wide enough for another processor's rounding, and narrow enough for any change of arithmetic.
@@ -97,13 +97,16 @@ def cases():
                 found.append(Case(name, backbone, data, estimator.needs_objective))
     for backbone in sorted({*BACKBONES.names()} - LARGER_SIZES):
         modalities = BACKBONES[backbone].modalities
+        methods = (
+            ("gpf", "full") if METHODS["vgp"].missing_sites(BACKBONES[backbone]) else ("vgp", "vpt", "full")
+        )
         for modality, data in {"molecule": "molecules", "graph": "graphs", "image": "images"}.items():
             if modality in modalities:
-                found += [Case(method, backbone, data) for method in ("vgp", "vpt", "full")]
+                found += [Case(method, backbone, data) for method in methods]
     for objective in OBJECTIVES.names():
         for backbone, data, modality in (("gin", "molecules", "molecule"), ("gcn", "nodes", "graph")):
             if modality in OBJECTIVES[objective].modalities:
-                found.append(Case(None, backbone, data, objective))
+                found.append(Case(None, backbone_for(objective, backbone), data, objective))
     found += [
         Case(None, "vig_ti", "images", "supervised"),
         Case(None, "vig_ti", "images", "distill", settings=UNTRAINED_TEACHER),

@@ -9,7 +9,7 @@ from PIL import Image
 from graphprompt_bench.benchmark import Method, Task, create_backbone
 from graphprompt_bench.benchmark.core.data import Inputs
 from graphprompt_bench.benchmark.core.data_options import DataOptions
-from graphprompt_bench.benchmark.core.registry import METHODS
+from graphprompt_bench.benchmark.core.registry import BACKBONES, METHODS
 from graphprompt_bench.benchmark.training.loader import LabelledLoader
 from graphprompt_bench.benchmark.training.predictor import configured
 from graphprompt_bench.datasets.molecules.loading import read_molecules
@@ -110,3 +110,8 @@ def training_data(method, inputs, labels):
 def prompt_methods():
     """The name of every registered method that our loop trains, which leaves out the estimators."""
     return [name for name in METHODS.names() if issubclass(METHODS[name], Method)]
+
+
+def backbone_for(objective, usual):
+    """An objective that trains one backbone alone has its name."""
+    return objective if objective in BACKBONES else usual

@@ -42,6 +42,7 @@ BUILT_IN = {
     "supt_hard": (PINK, "o"),
     "vnt": (INDIGO, "D"),
     "dagprompt": (PINK, "D"),
+    "gft": (SAND, "v"),
     "gpromptshield": (WINE, "s"),
     "prodigy": (INDIGO, "v"),
     "psp": (SAND, "^"),

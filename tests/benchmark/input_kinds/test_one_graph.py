@@ -15,7 +15,7 @@ from graphprompt_bench.datasets.graphs.edges import pair_keys, undirected
 from support.graphs import WIDTH, communities, encoder
 from support.prompts import give_pretext
 from support.records import records
-from support.samples import build, training_data
+from support.samples import backbone_for, build, training_data
 
 NODES = 600
 LOCAL_ENCODERS = ["gcn", "graphsage", "gat", "gin", "fagcn"]
@@ -208,7 +208,8 @@ def test_a_sampled_graph_pretrains_tunes_and_predicts_and_its_table_says_so(leve
 )
 def test_every_objective_pretrains_on_a_sampled_graph(objective, sampled):
     values = {"pretrain.epochs": 1, "pretrain.width": 8}
-    runs = run("linear", "gcn", communities(120), weights=f"pretrain:{objective}", epochs=1, set=values)
+    backbone = backbone_for(objective, "gcn")
+    runs = run("linear", backbone, communities(120), weights=f"pretrain:{objective}", epochs=1, set=values)
     assert runs.status[0] == "ok"
 
 
