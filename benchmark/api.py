@@ -16,7 +16,7 @@ from graphprompt_bench.datasets.sources import register_objects
 Options = ParamSpec("Options")
 
 
-def _taking_the_options_of(
+def _taking_the_options_of[**Options](
     request_type: Callable[Options, Request],
 ) -> Callable[[Callable[[dict[str, Any]], pd.DataFrame]], Callable[Options, pd.DataFrame]]:
     """Gives a function the request's own typed signature, so that the options are declared only there."""

@@ -56,7 +56,7 @@ def _extract(archive: Path, draft: Path) -> None:
 
 
 def _tar_members(tar: tarfile.TarFile) -> Iterator[tarfile.TarInfo]:
-    """Files and folders only: before Python 3.11.13, a chain of links can get past the data filter."""
+    """Files and folders only: no dataset needs links, and chains of them have got past the data filter."""
     total = 0
     for member in tar:
         total += max(member.size, BLOCK_BYTES)

@@ -33,7 +33,7 @@ class IdentityRows:
         """From a matrix that multiplies every node's values to one that multiplies the rows'."""
         return matrix
 
-    def after_layer(self, topology: Topology, values: list[Tensor]) -> "IdentityRows":
+    def after_layer(self, topology: Topology, values: list[Tensor]) -> IdentityRows:
         return self
 
 
@@ -47,7 +47,7 @@ class MergedNodes(IdentityRows):
         self.first, self.row_of_node = map(torch.from_numpy, number_colours(colours))
 
     @classmethod
-    def by_type(cls, types: Tensor) -> "MergedNodes":
+    def by_type(cls, types: Tensor) -> MergedNodes:
         return cls(_with_values(np.zeros(len(types), np.uint64), types))
 
     def spread(self, rows: Tensor) -> Tensor:

@@ -41,7 +41,7 @@ class NarrowTopology(Topology):
         self.adjacency = adjacency
 
     @classmethod
-    def into(cls, field: Topology, output_count: int) -> "NarrowTopology":
+    def into(cls, field: Topology, output_count: int) -> NarrowTopology:
         kept = (field.receivers < output_count).nonzero()[:, 0]
         senders = field.senders[kept]
         node_count = max(output_count, int(senders.max()) + 1 if len(senders) else 0)
@@ -56,7 +56,7 @@ class NarrowTopology(Topology):
             self.receivers[edges], self.senders[edges], self.weights[edges], self.adjacency.shape
         )
 
-    def with_senders_averaged(self, x: Tensor) -> tuple["NarrowTopology", Tensor]:
+    def with_senders_averaged(self, x: Tensor) -> tuple[NarrowTopology, Tensor]:
         """Gives each node a single sender, the weighted mean of its own. Returns the new rows too.
 
         A linear aggregation of an affine function of `x` has the same result there, so the many nodes of the
@@ -97,7 +97,7 @@ def can_narrow(batch: GraphBatch, prompt: Prompt) -> bool:
 
 
 def narrowed(
-    field: Topology, batch: GraphBatch, prompt: Prompt, convolutions: Sequence["Convolution"]
+    field: Topology, batch: GraphBatch, prompt: Prompt, convolutions: Sequence[Convolution]
 ) -> tuple[list[NarrowTopology], Tensor]:
     """Each layer's edges, and the first one's input."""
     depth = len(convolutions)

@@ -4,13 +4,11 @@ import copy
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from torch import Tensor, nn
 
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, first_line
-
-Model = TypeVar("Model", bound=nn.Module)
 
 
 class Hooks(ExitStack):
@@ -60,7 +58,7 @@ def until_stopped(forward: Callable[[], Any]) -> Any:
         return stop.value
 
 
-def frozen_copy(model: Model) -> Model:
+def frozen_copy[Model: nn.Module](model: Model) -> Model:
     """A copy in evaluation mode, so that moving, training or freezing it never reaches the user's own."""
     if any(map(nn.parameter.is_lazy, model.parameters())):
         raise BenchmarkError(f"{type(model).__name__} has uninitialised parameters. Load its weights first.")

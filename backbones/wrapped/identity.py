@@ -13,6 +13,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from graphprompt_bench.backbones.wrapped.signatures import parameters_of
+
 # Their code is taken on trust, so that upgrading one does not make a model another.
 LIBRARIES = ("builtins", "torch", "torch_geometric", "torchvision", "timm", "numpy", "graphprompt_bench")
 # What PyG keeps of a layer's or a `Sequential`'s definition under other names than its arguments'.
@@ -42,9 +44,7 @@ def _describe_module(module: nn.Module) -> list[Any]:
         if isinstance(function := getattr(member, "__func__", member), FunctionType)
         if name != "__init__" and function.__module__ == kind.__module__
     ]
-    defaults = {
-        name: one.default for name, one in inspect.signature(type(module).__init__).parameters.items()
-    }
+    defaults = {name: one.default for name, one in parameters_of(type(module).__init__).items()}
     used = {*defaults, *PYG_SETTINGS, *(name for one in methods for name in one.__code__.co_names)}
     used.update(name for one in methods for name in _names_in(one.__code__, "LOAD_ATTR"))
     settings = {
@@ -81,7 +81,7 @@ def _code_of(function: FunctionType) -> Any:
     """Its syntax without comments and docstring. Where there is no source, as in a shell, its bytecode."""
     try:
         (definition,) = ast.parse(textwrap.dedent(inspect.getsource(function))).body
-    except (OSError, SyntaxError, ValueError):
+    except OSError, SyntaxError, ValueError:
         return _bytecode(function.__code__)
     if not isinstance(definition, ast.FunctionDef):  # a lambda, whose line holds other things too
         return _bytecode(function.__code__)

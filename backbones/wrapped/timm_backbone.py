@@ -154,7 +154,7 @@ class NamedTimmModel(TimmBackbone):
         except Exception:  # the caller then says which tensors do not fit
             return None
         # For some models timm overlooks missing tensors. Those stay random, and so differ between the two.
-        return model if all(map(torch.equal, model.parameters(), again.parameters())) else None
+        return model if all(map(torch.equal, model.parameters(), again.parameters(), strict=True)) else None
 
 
 def timm_family(name: str) -> type[Backbone]:
@@ -202,7 +202,7 @@ def _outline(name: str) -> Any:
     try:
         with torch.device("meta"):
             return timm.create_model(name)
-    except (RuntimeError, NotImplementedError):  # some read a tensor's values as they are built
+    except RuntimeError, NotImplementedError:  # some read a tensor's values as they are built
         return timm.create_model(name)
 
 

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 
 
 def prepare_to_report() -> None:
@@ -19,5 +20,13 @@ def prepare_to_compute() -> None:
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     keep_freed_memory()
+
+
+def _skip_last_collection() -> None:
+    """It saves half a second. But Triton would report each of its uncollected objects as a leak."""
+    if "triton" in sys.modules:
+        gc.unfreeze()
+    else:
+        gc.freeze()

@@ -30,7 +30,7 @@ class Comparison:
         return [part.verdict for part in self._parts]
 
     @property
-    def differences(self) -> "DataFrame":
+    def differences(self) -> DataFrame:
         """A row for each rival and dataset. `table` is the place of its table's sentence in `verdicts`."""
         import pandas as pd
 
@@ -39,7 +39,7 @@ class Comparison:
         return rows.astype({"low": float, "high": float})
 
     @property
-    def ranks(self) -> "DataFrame":
+    def ranks(self) -> DataFrame:
         """The numbers of a critical-difference diagram, for each table that is large enough for one."""
         import pandas as pd
 

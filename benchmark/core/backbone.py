@@ -61,11 +61,11 @@ class Backbone(nn.Module, ABC):
         self.pretext: State = {}
 
     @classmethod
-    def untrained(cls, modality: Modality, feature_width: int | None, size: EncoderSize) -> "Backbone":
+    def untrained(cls, modality: Modality, feature_width: int | None, size: EncoderSize) -> Backbone:
         return cls(modality)
 
     @classmethod
-    def from_state(cls, state: State) -> tuple["Backbone", State]:
+    def from_state(cls, state: State) -> tuple[Backbone, State]:
         """Builds the variant that a checkpoint's keys describe. Returns it with the state dict to load."""
         return cls(cls.modalities[0]), state
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +15,6 @@ from graphprompt_bench.benchmark.core.console import log
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, first_line
 
 State = dict[str, Tensor]
-Model = TypeVar("Model", bound=nn.Module)
 
 # A file from before torch 1.6 starts with a magic number, a version, the machine's sizes and the content.
 _LEGACY_PICKLES = 4
@@ -46,7 +45,7 @@ def read_torch_file(path: Path) -> State:
     return found[chosen]
 
 
-def fitting_model(
+def fitting_model[Model: nn.Module](
     from_state: Callable[[State], tuple[Model, State]], state: State, subject: str
 ) -> tuple[Model, State]:
     """A model on the meta device, and exactly its tensors. They may lie under a prefix, such as `model.`."""

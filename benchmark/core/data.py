@@ -1,7 +1,5 @@
 """What a dataset is: inputs, labels, a task and a split."""
 
-from __future__ import annotations
-
 import copy
 import hashlib
 from abc import ABC, abstractmethod

@@ -1,7 +1,5 @@
 """What `--method` can name: a prompt `Method`, which our loop trains, or an `Estimator` that fits itself."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass

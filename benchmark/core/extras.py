@@ -1,7 +1,5 @@
 """The attributes of a PyG `Data` that only a user's own model reads, such as `pos` and `edge_type`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 

@@ -27,7 +27,7 @@ class FieldRule(NamedTuple):
     is_separate: bool = False
 
     @classmethod
-    def sampled(cls, hops: int, is_separate: bool) -> "FieldRule":
+    def sampled(cls, hops: int, is_separate: bool) -> FieldRule:
         return cls(hops, max(2, int(MOST_NODES_IN_LAST_HOP ** (1 / hops))), is_separate)
 
     @property

@@ -40,7 +40,7 @@ def _is_whole_gzip(path: Path) -> bool:
     try:
         with gzip.open(path) as file:
             file.seek(0, os.SEEK_END)  # This decompresses it all, and checks the CRC.
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+    except gzip.BadGzipFile, EOFError, zlib.error:
         return False
     return True
 

@@ -1,7 +1,5 @@
 """Graphs in a few flat arrays, and the batches cut from them."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace

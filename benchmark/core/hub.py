@@ -15,9 +15,7 @@ class HubFile(Remote):
     repository: str = ""
 
     @classmethod
-    def of(
-        cls, repository: str, checksum: str | None = None, filename: str = "model.safetensors"
-    ) -> "HubFile":
+    def of(cls, repository: str, checksum: str | None = None, filename: str = "model.safetensors") -> HubFile:
         url = f"https://huggingface.co/{repository}/resolve/main/{filename}"
         return cls(url, checksum, repository)
 

@@ -1,7 +1,5 @@
 """What the training loop needs to know about a kind of input. The built-in kinds are in `input_kinds/`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass

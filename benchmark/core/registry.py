@@ -1,7 +1,5 @@
 """Names for methods, backbones, datasets and the other open pieces, and the decorators that add them."""
 
-from __future__ import annotations
-
 import inspect
 import pkgutil
 import re
@@ -11,7 +9,7 @@ from importlib import import_module
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from graphprompt_bench.benchmark.core.errors import BenchmarkError, first_line, unknown_name
 
@@ -23,8 +21,6 @@ if TYPE_CHECKING:
     from graphprompt_bench.benchmark.core.metrics import Metric
     from graphprompt_bench.benchmark.core.objective import Objective
 
-Registered = TypeVar("Registered")
-Decorated = TypeVar("Decorated")
 
 PASSED = "model:"  # starts the name of a backbone that was passed from Python as a model
 PLUGIN_GROUP = "graphprompt_bench.plugins"
@@ -37,7 +33,7 @@ def canonical(name: str) -> str:
     return name.strip().lower().replace("-", "_")
 
 
-class Registry(Generic[Registered]):
+class Registry[Registered]:
     """Entries by name. The built-in package and installed plug-ins are imported on first look-up."""
 
     def __init__(self, kind: str, package: str) -> None:
@@ -46,7 +42,7 @@ class Registry(Generic[Registered]):
         self._entries: dict[str, Registered] = {}
         self._families: dict[str, Callable[[str], Registered]] = {}
 
-    def register(self, name: str) -> Callable[[Decorated], Decorated]:
+    def register[Decorated](self, name: str) -> Callable[[Decorated], Decorated]:
         def add(entry: Any) -> Any:
             taken = self._entries.get(canonical(name))
             # Running a definition again, as a notebook cell does, replaces it.

@@ -189,7 +189,7 @@ class Planner:
             try:
                 _, options = self._recipe_and_data_options(cell)
                 dataset = self.resources.shaped(_source_of(cell), options)
-            except (UnavailableError, MismatchError):
+            except UnavailableError, MismatchError:
                 continue  # planning the cell says what is wrong
             draw_shots(dataset, options, cell.shots, seed=0)
 
@@ -207,7 +207,7 @@ class Planner:
         try:
             recipe, options = self._recipe_and_data_options(cell)
             dataset = self.resources.shaped(_source_of(cell), options)
-        except (UnavailableError, MismatchError):
+        except UnavailableError, MismatchError:
             # Planning the cell says what is wrong, and a suite goes on without its added baselines.
             return not self.suite or self.suite.recommend
         has_recipe = recipe.source is not None or not issubclass(learner, Method)

@@ -3,8 +3,6 @@
 It imports nothing heavy, so that `--help` is instant.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields

@@ -37,7 +37,7 @@ def commit() -> str | None:
             return origin.get("vcs_info", {}).get("commit_id")
         has_changes = _git("status", "--porcelain", "--", *SOURCE_FOLDERS)
         return _git("rev-parse", "HEAD") + ("+changes" if has_changes else "")
-    except (PackageNotFoundError, OSError, subprocess.CalledProcessError):
+    except PackageNotFoundError, OSError, subprocess.CalledProcessError:
         return None
 
 

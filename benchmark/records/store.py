@@ -54,7 +54,7 @@ class RecordStore:
         try:
             with safe_open(self.model_path(name), "numpy"):
                 return True
-        except (OSError, SafetensorError):
+        except OSError, SafetensorError:
             return False
 
     def save(self, record: RunRecord, model: bytes | None = None) -> None:
@@ -64,7 +64,7 @@ class RecordStore:
         if _supersedes(record, self.find(record.name)):
             write_text(self.record_path(record.name), _as_line(record))
 
-    def merge(self, other: "RecordStore") -> None:
+    def merge(self, other: RecordStore) -> None:
         """Copies the other folder's runs, with their saved prompts, except those that are whole here."""
         for record in other.records():
             own = self.find(record.name)
@@ -113,7 +113,7 @@ def read_record(path: Path) -> RunRecord | None:
         return _parse(path.read_bytes(), path)
     except FileNotFoundError:
         return None
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         log.warning(f"Ignoring {path}: it is not a whole run record.")
         return None
 

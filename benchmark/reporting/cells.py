@@ -28,7 +28,7 @@ class Cell:
         """How the epoch of the score shown was chosen."""
         return self.runs[0].spec.protocol.epoch_rule if self.runs else "validation"
 
-    def is_comparable_with(self, other: "Cell") -> bool:
+    def is_comparable_with(self, other: Cell) -> bool:
         """Whether both follow one rule for the epoch. An estimator fits either honest rule."""
         rules = {self.rule, other.rule}
         have_epochs = all(cell.runs[0].spec.protocol.settings for cell in (self, other))

@@ -59,7 +59,7 @@ def as_csv(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
     return _csv_lines([header, *rows])
 
 
-def csv_pieces(table: "DataFrame") -> Iterator[str]:
+def csv_pieces(table: DataFrame) -> Iterator[str]:
     """A few rows at a time, since the text of millions of predictions would not fit in memory."""
     yield _csv_lines([table.columns])
     for start in range(0, len(table), ROWS_AT_ONCE):

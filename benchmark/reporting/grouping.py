@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from graphprompt_bench.benchmark.core.axes import SHOTS, TRAINING, WEIGHTS
 from graphprompt_bench.benchmark.core.overrides import FOR_PRETRAINING
@@ -11,17 +11,17 @@ from graphprompt_bench.benchmark.core.settings import notable_settings
 from graphprompt_bench.benchmark.records.record import RunRecord
 from graphprompt_bench.benchmark.suites.schema import PRETRAIN
 
-Item = TypeVar("Item")
 
-
-def group(items: Iterable[Item], key: Callable[[Item], Any]) -> list[list[Item]]:
+def group[Item](items: Iterable[Item], key: Callable[[Item], Any]) -> list[list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[json.dumps(key(item), sort_keys=True)].append(item)
     return list(groups.values())
 
 
-def group_compatible(items: list[Item], traits_of: Callable[[Item], dict[str, Any]]) -> list[list[Item]]:
+def group_compatible[Item](
+    items: list[Item], traits_of: Callable[[Item], dict[str, Any]]
+) -> list[list[Item]]:
     """Groups whose members agree on every trait that they share. An item with few can be in several."""
     alike = group(range(len(items)), lambda place: traits_of(items[place]))
     described = [(traits_of(items[places[0]]), places) for places in alike]

@@ -39,7 +39,7 @@ class LatexOptions(TypedOptions):
         chosen = self.model_dump(exclude_defaults=True)
         write_text(out / FILE_NAME, OPENING + yaml.safe_dump(chosen, sort_keys=False, allow_unicode=True))
 
-    def updated(self, given: "LatexOptions") -> Self:
+    def updated(self, given: LatexOptions) -> Self:
         math_labels = self.math_labels | given.math_labels
         return self.model_copy(update=given.model_dump(exclude_defaults=True) | {"math_labels": math_labels})
 

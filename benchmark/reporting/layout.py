@@ -37,7 +37,7 @@ class Heading:
     subject: str
     point: Point
 
-    def without(self, axis: str) -> "Heading":
+    def without(self, axis: str) -> Heading:
         return Heading(self.subject, {other: value for other, value in self.point.items() if other != axis})
 
     @property

@@ -45,7 +45,9 @@ def text_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     while sum(widths) + GAP * (len(widths) - 1) > terminal_width() and max(widths) > NARROWEST_COLUMN:
         widths[widths.index(max(widths))] -= 1
     limits = [[width - HEADER_PADDING for width in widths], *[widths] * len(rows)]
-    return _draw([[*map(_folded, row, own)] for row, own in zip(table, limits, strict=True)], "left")
+    return _draw(
+        [[*map(_folded, row, own, strict=True)] for row, own in zip(table, limits, strict=True)], "left"
+    )
 
 
 def _folded(text: str, width: int) -> str:

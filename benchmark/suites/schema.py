@@ -165,7 +165,7 @@ class Suite(TypedOptions):
             else None
         )
 
-    def joined(self, other: "Suite") -> Self:
+    def joined(self, other: Suite) -> Self:
         """This suite, and any rows and columns that only the other has."""
         own = {(row.label, self.backbone_of(row)) for row in self.rows}
         rows = [row.model_copy(update={"backbone": other.backbone_of(row)}) for row in other.rows]
@@ -217,7 +217,7 @@ def _saved_layout(path: Path) -> Suite | None:
     try:
         suite = Suite.load(path)
         return suite if suite.as_yaml() == path.read_text(encoding="utf-8") else None
-    except (BenchmarkError, UnicodeError):
+    except BenchmarkError, UnicodeError:
         return None
 
 

@@ -86,7 +86,7 @@ class LabelledLoader(SplitLoader):
     task: Task
     labels: Tensor
     bounds: Tensor | None = None
-    auxiliary: Sequence["LabelledLoader"] = ()
+    auxiliary: Sequence[LabelledLoader] = ()
 
     def batches(self, samples: Tensor | None = None) -> Iterator[tuple[Any, Tensor]]:
         positions = np.arange(len(self)) if samples is None else samples.cpu().numpy()

@@ -226,7 +226,7 @@ class ObjectiveTrainer:
 def _is_whole(path: Path) -> bool:
     try:
         read_tensors(path)
-    except (FileNotFoundError, BenchmarkError):
+    except FileNotFoundError, BenchmarkError:
         return False
     return True
 

@@ -90,7 +90,7 @@ def _holds(promise: str, state: TrainState, positions: np.ndarray, would_stack: 
 def _agree_unless_it_fails(fast: Callable[[], Tensor], plain: Tensor) -> bool:
     try:
         return _agree(fast(), plain)
-    except (RuntimeError, IndexError, ValueError):  # a fast path hands the hooks tensors of other shapes
+    except RuntimeError, IndexError, ValueError:  # a fast path hands the hooks tensors of other shapes
         return False
 
 

@@ -50,7 +50,7 @@ def stacked_first_loss(state: TrainState, positions: np.ndarray) -> Tensor:
     return _losses(loss, tensors, torch.tensor(samples, device=loss.labels.device), loss.capacity(samples))[0]
 
 
-def _losses(loss: "_PaddedLoss", stacked: State, samples: Tensor, capacity: tuple[int, int]) -> Tensor:
+def _losses(loss: _PaddedLoss, stacked: State, samples: Tensor, capacity: tuple[int, int]) -> Tensor:
     def loss_of(tensors: State, own_samples: Tensor) -> Tensor:
         return functional_call(loss, tensors, (own_samples, capacity), tie_weights=False)
 

@@ -45,7 +45,7 @@ class SingleSteps:
         size, count = self._micro_batch_size, len(batch.labels)
         if not size or count <= size:
             return self._whole_loss(batch)
-        *earlier, last = map(Batch, batch.inputs.split(size), batch.labels.split(size))
+        *earlier, last = map(Batch, batch.inputs.split(size), batch.labels.split(size), strict=True)
         total = 0.0
         for micro_batch in earlier:  # each one's activations are freed before the next is computed
             loss = self._whole_loss(micro_batch) * (len(micro_batch.labels) / count)

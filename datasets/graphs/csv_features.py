@@ -106,7 +106,7 @@ def listed_features(source: str, content: bytes, ids: list[str]) -> np.ndarray:
             type(number) is not int for values in listed.values() for number in values
         ):
             raise ValueError
-    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
+    except ValueError, TypeError, AttributeError, OverflowError, RecursionError:
         raise BenchmarkError(
             f"{source} must map each node's id to a list of whole feature numbers."
         ) from None

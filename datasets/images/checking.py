@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,8 +12,6 @@ from graphprompt_bench.benchmark.core.console import progress_bar
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.storage import cache_folder, value_digest, write_text
 from graphprompt_bench.datasets.images.inputs import ImageFiles, thread_count
-
-Result = TypeVar("Result")
 
 FILES_A_JOB = 64
 DAMAGED_NAMES_SHOWN = 5
@@ -64,7 +61,7 @@ def fingerprints_of(hashes: Sequence[str]) -> np.ndarray:
     return np.array([int(content[:16], 16) for content in hashes], np.uint64)
 
 
-def _for_each(
+def _for_each[Result](
     files: ImageFiles, samples: Sequence[int], verb: str, work: Callable[[int], Result]
 ) -> list[Result]:
     """Does `work` in parallel, and reports all its failures together."""

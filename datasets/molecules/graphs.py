@@ -1,7 +1,5 @@
 """SMILES as packed graphs, from the cache where they can be, or as PyG objects."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

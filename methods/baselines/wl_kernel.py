@@ -28,7 +28,7 @@ class Counts(NamedTuple):
     round: np.ndarray
     nodes: np.ndarray  # how many have the colour
 
-    def up_to(self, rounds: int) -> "Counts":
+    def up_to(self, rounds: int) -> Counts:
         kept = self.round <= rounds
         return Counts(*(array[kept] for array in self))
 

@@ -41,7 +41,7 @@ def fit_linear_models(
         for index, (weight, bias) in enumerate(_logistic(features, labels, penalties)):
             weights[index][:, classes] = weight
             biases[index][classes] = bias
-        return [*map(LinearModel, weights, biases)]
+        return [*map(LinearModel, weights, biases, strict=True)]
 
     fit = _ridge if task.kind == "regression" else _binary
     for target, column in enumerate(labels.T):
@@ -51,7 +51,7 @@ def fit_linear_models(
         for index, (weight, bias) in enumerate(fit(features[known], column[known], penalties)):
             weights[index, :, target] = weight
             biases[index, target] = bias
-    return [*map(LinearModel, weights, biases)]
+    return [*map(LinearModel, weights, biases, strict=True)]
 
 
 def _logistic(features: Any, labels: np.ndarray, penalties: Sequence[float]) -> Iterator[tuple[Any, Any]]:

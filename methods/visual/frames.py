@@ -32,7 +32,7 @@ class Border(nn.Module):
         self.register_buffer("positions", outside.flatten().nonzero()[:, 0], persistent=False)
 
     @classmethod
-    def of_width(cls, size: int, options: Any) -> "Border":
+    def of_width(cls, size: int, options: Any) -> Border:
         width = max(1, round(options.frame * size / REFERENCE_SIZE))
         return cls(size, max(0, size - 2 * width))
 

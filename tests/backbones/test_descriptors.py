@@ -4,9 +4,12 @@ import torch
 from rdkit import Chem
 from rdkit.Chem import Descriptors, rdFingerprintGenerator
 
-from graphprompt_bench.backbones.objectives.descriptors import FINGERPRINT_BYTES, DescriptorPrediction
+from graphprompt_bench.backbones.objectives.descriptors import (
+    FINGERPRINT_BYTES,
+    DescriptorPrediction,
+    predicted_descriptors,
+)
 from graphprompt_bench.benchmark import BenchmarkError, create_backbone, pretrain
-from graphprompt_bench.backbones.objectives.descriptors import predicted_descriptors
 from graphprompt_bench.datasets.molecules.graphs import Molecules
 from support.graphs import communities, write_network
 from support.samples import CLASSES, SMILES

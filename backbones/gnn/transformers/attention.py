@@ -6,7 +6,7 @@ padded into a group, since padding all to the largest can cost a hundred times m
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,7 +19,6 @@ HEADS = 8
 PAIRS_AT_ONCE = 2**20  # of a query and a key, in a group of several graphs
 SHORTEST_PADDING = 16  # graphs of up to so many nodes share a group
 
-Value = TypeVar("Value")
 # Is given a group's number, its queries, keys and values, (heads, G, L, C), and which keys exist, (G, L).
 Attend = Callable[[int, Tensor, Tensor, Tensor, Tensor], Tensor]
 
@@ -54,7 +53,7 @@ class Sequences(Topology):
     def _derived(self) -> dict[object, Any]:
         return {}
 
-    def derived(self, key: object, build: Callable[[], Value]) -> Value:
+    def derived[Value](self, key: object, build: Callable[[], Value]) -> Value:
         """Builds something from the graphs once, for all layers, and in a node task for all steps."""
         if key not in self._derived:
             self._derived[key] = build()

@@ -1,6 +1,5 @@
 """Handing a batch to a model in the form that its `forward` takes."""
 
-import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -9,6 +8,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from graphprompt_bench.backbones.wrapped.signatures import parameters_of
 from graphprompt_bench.benchmark.core.errors import BenchmarkError
 from graphprompt_bench.benchmark.core.graphs import GraphBatch
 
@@ -40,7 +40,7 @@ class Signature:
             return cls._of_names(list(model.signature.param_dict), list(model.signature.param_dict))
         parameters = [
             parameter
-            for parameter in inspect.signature(model.forward).parameters.values()
+            for parameter in parameters_of(model.forward).values()
             if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
         ]
         if not parameters:

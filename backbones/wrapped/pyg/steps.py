@@ -4,7 +4,6 @@ A layer gathers values for its edges in up to two steps: `edge_update`, which us
 `message`. A step's parameter `name_j` is the sender's row of the value `name`.
 """
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -14,6 +13,7 @@ import torch
 from torch import Tensor
 
 from graphprompt_bench.backbones.wrapped.hooks import Hooks
+from graphprompt_bench.backbones.wrapped.signatures import parameters_of
 
 EDGE_UPDATE, MESSAGE = "edge_update", "message"
 # A step and one of its values, such as ("message", "x").
@@ -23,7 +23,7 @@ ValueName = tuple[str, str]
 @cache
 def parameter_names(function: Callable[..., Any]) -> tuple[str, ...]:
     """Of a class's method, without `self`."""
-    return tuple(inspect.signature(function).parameters)[1:]
+    return tuple(parameters_of(function))[1:]
 
 
 def is_edge_index(value: Any) -> bool:
@@ -60,12 +60,12 @@ class LayerCall:
             filter(is_edge_index, (one for one in self.arguments.values() if one is not self.x)), None
         )
 
-    def with_x(self, x: Tensor) -> "LayerCall":
+    def with_x(self, x: Tensor) -> LayerCall:
         if self.args:
             return LayerCall(self.conv, (x, *self.args[1:]), self.kwargs)
         return LayerCall(self.conv, (), self.kwargs | {parameter_names(type(self.conv).forward)[0]: x})
 
-    def without_edges(self, rows: Tensor) -> "LayerCall":
+    def without_edges(self, rows: Tensor) -> LayerCall:
         """The same call on a graph of these nodes and no edges. Other node values are the first node's."""
         edge_index, node_count = self.edge_index, len(self.x)
         assert edge_index is not None

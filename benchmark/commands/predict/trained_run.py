@@ -34,7 +34,7 @@ def load_run(
     data_root: str | Path | None = None,
     device: str = "auto",
     offline: bool = False,
-) -> "TrainedRun":
+) -> TrainedRun:
     """Opens saved runs.
 
     Args:

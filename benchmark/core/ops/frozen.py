@@ -43,12 +43,12 @@ class FrozenWeight:
         return weight, bias
 
     @cached_property
-    def transposed(self) -> "FrozenWeight":
+    def transposed(self) -> FrozenWeight:
         """What the backward pass multiplies by."""
         return _Transposed(*self._sources, self.groups)
 
     @cached_property
-    def without_bias(self) -> "FrozenWeight":
+    def without_bias(self) -> FrozenWeight:
         """For a layer with no norm after it."""
         return FrozenWeight(self._sources[0], None, None, self.groups)
 

@@ -4,7 +4,7 @@ They live here and not on a module, so they are no part of a state dict, a pickl
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,13 +13,14 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from graphprompt_bench.benchmark.core.ops.backend import is_transformed
 
-Value = TypeVar("Value")
 WATCHED_VALUES = 16  # of each tensor
 
 _memos: Any = WeakIdKeyDictionary()
 
 
-def memoised(owner: object, tensors: list[Tensor], compute: Callable[[], Value], key: object = None) -> Value:
+def memoised[Value](
+    owner: object, tensors: list[Tensor], compute: Callable[[], Value], key: object = None
+) -> Value:
     """`compute()`, or what it gave last time if `tensors` and `key` are the same and no tensor trains.
 
     Each `owner` has one value, which is freed with it. The value must not refer to its owner.

@@ -26,7 +26,7 @@ class SparseMatrix:
             return _Product.apply(values, self.weights, self, False)
         return self.row_totals(values.index_select(0, self.columns))
 
-    def reweighted(self, weights: Tensor) -> "SparseMatrix":
+    def reweighted(self, weights: Tensor) -> SparseMatrix:
         """The same entries with other weights. The two matrices sort their entries only once."""
         other = SparseMatrix(self.rows, self.columns, weights, self.shape)
         other._orders = self._orders

@@ -36,7 +36,7 @@ def check_figure(stem: Path, overwrite: bool = False) -> None:
 
 
 @paper_style()
-def save(figure: "Figure", stem: Path, overwrite: bool = False) -> list[Path]:
+def save(figure: Figure, stem: Path, overwrite: bool = False) -> list[Path]:
     """Writes `stem.pdf` and `stem.png`, at the figure's own size. The same drawing gives the same bytes."""
     check_figure(stem, overwrite)
     paths = figure_paths(stem)

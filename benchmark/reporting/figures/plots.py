@@ -24,7 +24,7 @@ MOST_EPOCHS_DRAWN = 100
 WHITE_OUTLINE = withStroke(linewidth=2, foreground="white")  # shows a black line on a dark bar
 
 
-def _plot(draw: Callable[Concatenate[Axes, Arguments], Legend]) -> Callable[Arguments, Plot]:
+def _plot[**Arguments](draw: Callable[Concatenate[Axes, Arguments], Legend]) -> Callable[Arguments, Plot]:
     @wraps(draw)
     def prepare(*values: Arguments.args, **named: Arguments.kwargs) -> Plot:
         return lambda axes: draw(axes, *values, **named)

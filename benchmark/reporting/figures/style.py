@@ -68,14 +68,14 @@ def paper_style() -> Iterator[None]:
         yield
 
 
-def new_figure(width: float = COLUMN_WIDTH, height: float = PLOT_HEIGHT) -> "Figure":
+def new_figure(width: float = COLUMN_WIDTH, height: float = PLOT_HEIGHT) -> Figure:
     from matplotlib.figure import Figure
 
     return Figure((width, height), layout="constrained")
 
 
 def add_legend(
-    figure: "Figure", handles: Sequence["Artist"], math_labels: Mapping[str, str] | None = None
+    figure: Figure, handles: Sequence[Artist], math_labels: Mapping[str, str] | None = None
 ) -> None:
     """Below the plots, where it hides no data, in as many columns as fit. The figure grows to hold it."""
     labels = [str(handle.get_label()) for handle in handles]
@@ -89,7 +89,7 @@ def add_legend(
         legend.remove()
 
 
-def show_math(artist: "Artist", math_labels: Mapping[str, str]) -> None:
+def show_math(artist: Artist, math_labels: Mapping[str, str]) -> None:
     """Wherever a row or column is named, shows the label with maths that the user gave for it."""
     from matplotlib.text import Text
 

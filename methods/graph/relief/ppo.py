@@ -69,7 +69,7 @@ def collect_experience(episodes: list[list[Step]], policy: Policy, normalise: Re
     )
     values = policy.value(summaries)
     rewards = normalise(torch.stack([step.reward for step in steps]))
-    advantages = torch.cat(list(map(_advantages, rewards.split(lengths), values.split(lengths))))
+    advantages = torch.cat(list(map(_advantages, rewards.split(lengths), values.split(lengths), strict=True)))
     return Experience(
         states=[step.state for step in steps],
         summaries=summaries,
