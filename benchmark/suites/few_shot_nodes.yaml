@@ -26,6 +26,8 @@ rows:
   - {label: Linear on PSP's weights, method: linear, weights: *psp}
   - {label: Self-Pro, method: selfpro, weights: &graphacl "pretrain:graphacl"}
   - {label: Linear on GraphACL, method: linear, weights: *graphacl}
+  - {label: GFT, method: gft, weights: &gft "pretrain:gft"}
+  - {label: Linear on GFT's weights, method: linear, weights: *gft}
   - {label: Prodigy, method: prodigy, weights: &prodigy "pretrain:prodigy"}
   - {label: GraphPrompter, method: prodigy, weights: *prodigy, set: {selected: 3, cached: 3}}
   - {label: MLP, method: mlp}

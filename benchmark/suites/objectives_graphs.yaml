@@ -25,6 +25,7 @@ columns:
   graphacl: {dataset: nci1, objective: graphacl}
   dssl: {dataset: nci1, objective: dssl}
   psp: {dataset: nci1, objective: psp}
+  gft: {dataset: nci1, objective: gft}
   supervised: {dataset: nci1, objective: supervised}
 rows:
   - {label: Linear, method: linear}

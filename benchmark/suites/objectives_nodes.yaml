@@ -25,7 +25,11 @@ columns:
   graphacl: {dataset: cora, objective: graphacl}
   dssl: {dataset: cora, objective: dssl}
   psp: {dataset: cora, objective: psp}
+  gft: {dataset: cora, objective: gft}
+  prodigy: {dataset: cora, objective: prodigy}
   supervised: {dataset: cora, objective: supervised}
+  random walk transformer: {dataset: cora, backbone: g2pm, weights: random}
+  g2pm: {dataset: cora, backbone: g2pm, objective: g2pm}
 rows:
   - {label: Linear, method: linear}
   - {label: GraphPrompt, method: graphprompt}

@@ -1,0 +1,18 @@
+title: "Backbones on BACE"
+# Each is pre-trained briefly, on BACE's own training molecules.
+objective: descriptors
+shots: 50
+seeds: [0, 1, 2]
+set: {redraw_shots: true, shot_rule: per_class_at_most, epochs: 15, pretrain.epochs: 5, pretrain.batch_size: 32}
+transposed: true
+columns:
+  GIN: {dataset: bace, backbone: gin}
+  FAGCN: {dataset: bace, backbone: fagcn}
+  Graph transformer: {dataset: bace, backbone: graph_transformer}
+  Graphormer: {dataset: bace, backbone: graphormer}
+  SAT: {dataset: bace, backbone: sat}
+rows:
+  - {label: Linear, method: linear}
+  - {label: GPF, method: gpf}
+  - {label: VNT, method: vnt}
+  - {label: Random forest, method: forest}
