@@ -66,6 +66,19 @@ def test_a_wrapped_gcn_scores_what_the_fused_one_does():
     np.testing.assert_allclose(found.select_dtypes(float), expected.select_dtypes(float), atol=1e-4)
 
 
+def test_a_model_may_be_annotated_with_types_that_only_a_type_checker_imports(mine):
+    class Annotated(nn.Module):
+        def __init__(self, inner: NeverImported):  # noqa: F821
+            super().__init__()
+            self.inner = inner
+
+        def forward(self, x: NeverImported, edge_index: NeverImported):  # noqa: F821
+            return self.inner(x, edge_index)
+
+    annotated, plain = (run("gpf", model, mine, epochs=2).test[0] for model in (Annotated(sage()), sage()))
+    assert annotated == plain
+
+
 class Typed(nn.Module):
     """It embeds a vector of node types, and reads positions and edge types."""
 

@@ -218,7 +218,6 @@ def test_asking_for_cuda_on_a_cluster_without_a_gpu_is_refused():
 
 @pytest.mark.parametrize("whole_node", [False, True], ids=["worker", "node"])
 def test_on_ray_a_death_in_mid_run_loses_nothing_and_changes_no_score(whole_node, cli, tmp_path):
-    pytest.importorskip("ray")
     Path("dying.py").write_text(DYING.format(marks=str(tmp_path), whole_node=whole_node))
     line = f"--plugin dying.py {LINE.replace('gpf', 'dying')}"
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
