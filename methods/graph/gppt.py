@@ -51,6 +51,7 @@ class GPPT(Method):
     extra_hops = 1  # the readout takes in the neighbours
     search_space: ClassVar = Method.search_space | {"clusters": [1, 3, 7, 15]}
     tasks = ("multiclass", "multilabel")
+    defaults: ClassVar = {"image": {"prompt_lr": 0.1, "clusters": 1}}
 
     class Options(Method.Options):
         clusters: PositiveInt = 7
