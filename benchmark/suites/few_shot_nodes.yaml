@@ -2,8 +2,7 @@ title: "Few-shot nodes"
 backbone: gcn
 shots: [1, 5, 20]
 seeds: [0, 1, 2, 3, 4]
-# Features are projected, since VGP and GPromptShield work on those of every node at each step.
-set: {redraw_shots: true, feature_width: 128, epochs: 50}
+set: {redraw_shots: true, epochs: 50}
 columns:
   # Their public splits hold 20 training nodes a class, so at 20 shots the draws differ only in validation.
   Cora: {dataset: cora}

@@ -2,7 +2,7 @@ title: "Objectives by methods on Cora"
 backbone: gcn
 shots: 5
 seeds: [0, 1, 2, 3, 4]
-set: {redraw_shots: true, feature_width: 128, epochs: 50}
+set: {redraw_shots: true, epochs: 50}
 transposed: true
 columns:
   random: {dataset: cora, weights: random}
