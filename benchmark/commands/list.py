@@ -84,6 +84,8 @@ def _runs_on(method: str) -> str:
     able = [name for name in BACKBONES.names() if not METHODS[method].missing_sites(BACKBONES[name])]
     if able == BACKBONES.names():
         return "all"
+    if len(unable := sorted({*BACKBONES.names()} - {*able})) <= 2:
+        return f"all but {' and '.join(unable)}"
     if able == [name for name in BACKBONES.names() if "image" in BACKBONES[name].modalities]:
         return "all for images"
     return " ".join(dict.fromkeys(re.sub(r"_(ti|s|m|b)$", "_*", name) for name in able))

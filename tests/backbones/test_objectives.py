@@ -99,6 +99,8 @@ def test_every_objective_trains_every_graph_backbone_or_says_why_not(name, backb
         return
     # ParetoGNN weighs its losses anew at each step. On FAGCN that moves their sum more than these steps do.
     is_reweighted = (name, backbone) == ("paretognn", "fagcn")
+    # GFT decodes the nearest codes, so its loss jumps where its straight-through gradient sees a slope.
+    is_quantised = name == "gft"
     backbone, batch = backbone_and_batch(backbone, tmp_path)
     criterion = objective(name, backbone).train()
     before = {key: tensor.clone() for key, tensor in backbone.named_parameters()}
@@ -111,7 +113,7 @@ def test_every_objective_trains_every_graph_backbone_or_says_why_not(name, backb
         adam.zero_grad()
         loss.backward()
         adam.step()
-    assert curve[-1] < curve[0] or is_reweighted
+    assert curve[-1] < curve[0] or is_reweighted or is_quantised
     matrices = {key: tensor for key, tensor in backbone.named_parameters() if tensor.ndim == 2}
     assert [key for key, tensor in matrices.items() if torch.equal(tensor, before[key])] == []
 

@@ -141,7 +141,8 @@ def test_predict_keeps_every_row_in_order(cli, molecules):
 
 def test_list_shows_which_method_runs_where(cli):
     rows = {row.split()[0]: row for row in cli("list")[1].splitlines() if row}
-    assert rows["vp"].endswith(" all for images") and rows["vgp"].endswith(" all")
+    assert rows["vp"].endswith(" all for images") and rows["gpf"].endswith(" all")
+    assert rows["vgp"].endswith(" all but g2pm")
     assert "data: insertion" in rows["vnt"] and rows["vnt"].endswith("  graph_transformer")
     assert "temperature=0.4" in cli("list grace")[1]
     assert "rank=32" in cli("list vgp")[1] and "supervised_edgepred" in cli("list gin")[1]

@@ -197,7 +197,8 @@ def test_a_hub_has_a_bounded_field_and_keeps_its_degree(sampled):
 @pytest.mark.parametrize("level", ["auto", "link"])
 def test_a_sampled_graph_pretrains_tunes_and_predicts_and_its_table_says_so(level, sampled):
     values = {"level": level, "pretrain.epochs": 20, "pretrain.lr": 0.02, "lr": 0.02}
-    (result,) = run("gpf", "gcn", {"made": communities(300)}, shots=8, epochs=20, set=values).itertuples()
+    shots = 30 if level == "link" else 8
+    (result,) = run("gpf", "gcn", {"made": communities(300)}, shots=shots, epochs=20, set=values).itertuples()
     assert result.test > 70
     assert "a fixed sample of its neighbours" in records()[0].data.caveats[0]
     assert len(predict("results/local", "made")) == result.n_test

@@ -37,7 +37,11 @@ def no_dropout(monkeypatch):
     ],
 )
 def test_stacked_seeds_learn_what_they_learn_one_by_one(method, backbone, settings, molecules, capsys):
-    settings = settings | {"weights": None if backbone == "gin" else "random"}
+    # A fitted head's large weights would magnify the rounding that Adam turns into steps.
+    settings = settings | {
+        "weights": "zinc_edgepred" if backbone == "gin" else "random",
+        "head_start": "random",
+    }
     alone = losses(method, backbone, molecules, out="alone", **settings)
     stacked = losses(method, backbone, molecules, out="stacked", accelerate=True, **settings)
     assert "each seed alone" not in capsys.readouterr().err
