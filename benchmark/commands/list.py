@@ -81,7 +81,7 @@ def _runs_on(method: str) -> str:
     """Sizes of one family have the same sites."""
     if not METHODS[method].needs_backbone:
         return "needs none"
-    able = [name for name in BACKBONES.names() if not METHODS[method].missing_sites(BACKBONES[name])]
+    able = [name for name in BACKBONES.names() if _fits(METHODS[method], BACKBONES[name])]
     if able == BACKBONES.names():
         return "all"
     if len(unable := sorted({*BACKBONES.names()} - {*able})) <= 2:
@@ -89,6 +89,13 @@ def _runs_on(method: str) -> str:
     if able == [name for name in BACKBONES.names() if "image" in BACKBONES[name].modalities]:
         return "all for images"
     return " ".join(dict.fromkeys(re.sub(r"_(ti|s|m|b)$", "_*", name) for name in able))
+
+
+def _fits(method: Any, backbone: Any) -> bool:
+    reads_its_inputs = method.modalities is None or any(
+        kind in method.modalities for kind in backbone.modalities
+    )
+    return reads_its_inputs and not method.missing_sites(backbone)
 
 
 def _details(kind: Any) -> str:

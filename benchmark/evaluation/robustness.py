@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from graphprompt_bench.benchmark.core.device import seeded
+from graphprompt_bench.benchmark.core.data import Task
 from graphprompt_bench.benchmark.core.graphs import GraphBatch
 from graphprompt_bench.benchmark.core.input_kind import Apply
 from graphprompt_bench.benchmark.core.losses import task_loss
@@ -67,7 +68,9 @@ def feature_noise(batch: GraphBatch, rate: float) -> GraphBatch:
 
 def edge_attack(method: Method, batch: GraphBatch, budget: float) -> GraphBatch:
     """Flips up to a fraction `budget` of each graph's edges, chosen by gradient to change the predictions."""
-    targets = _pseudo_labels(method, batch)
+    clean_outputs = method(batch)
+    targets = _pseudo_labels(method.task, clean_outputs)
+    scale = _logit_scale(method.task, clean_outputs)
     edges, _ = undirected(batch)
     edge_counts = batch.graph_of_node[edges[0]].bincount(minlength=len(batch.sizes))
     # The 1e-9 keeps a product such as 0.29 * 100, which is 28.999999999999996, from rounding down.
@@ -80,7 +83,7 @@ def edge_attack(method: Method, batch: GraphBatch, budget: float) -> GraphBatch:
             removals, additions = flips.split([edges.shape[1], new.shape[1]])
             relaxed = batch._replace(edge_weight=batch.weights * (1 - removals[pair_of_edge]))
             relaxed = relaxed.add_edges(torch.cat([new, new.flip(0)], dim=1), additions.repeat(2))
-            (gains,) = torch.autograd.grad(task_loss(method.task, method(relaxed), targets), flips)
+            (gains,) = torch.autograd.grad(task_loss(method.task, method(relaxed) / scale, targets), flips)
         graph_index = batch.graph_of_node[torch.cat([edges[0], new[0]])]
         allowed_this_round = (allowed + attack_round) // ATTACK_ROUNDS
         # Gradients have any scale, and top-k takes scores between -1 and 1.
@@ -91,12 +94,20 @@ def edge_attack(method: Method, batch: GraphBatch, budget: float) -> GraphBatch:
     return batch
 
 
-def _pseudo_labels(method: Method, batch: GraphBatch) -> Tensor:
+def _logit_scale(task: Task, outputs: Tensor) -> float:
+    """A confident model's loss has almost no gradient, and would seem robust. Its logits are scaled down."""
+    if task.kind == "regression":
+        return 1.0
+    if task.kind == "multiclass":
+        outputs = outputs - outputs.mean(1, keepdim=True)
+    return max(1.0, float(outputs.square().mean().sqrt()))
+
+
+def _pseudo_labels(task: Task, outputs: Tensor) -> Tensor:
     """The predictions on the clean graphs, which the attack uses in place of the labels."""
-    outputs = method(batch)
-    if method.task.kind == "multiclass":
+    if task.kind == "multiclass":
         return outputs.argmax(1)
-    if method.task.kind == "regression":
+    if task.kind == "regression":
         # The loss has no gradient at the prediction itself. A lower target makes the attack push it up.
         return outputs - 1
     return (outputs > 0).float()

@@ -39,6 +39,7 @@ class GFT(Prototypes):
     """
 
     paper = "Wang et al., NeurIPS 2024"
+    modalities = ("molecule", "graph")
     levels = ("graph", "node")
     needs_objective = "gft"
     extra_hops = 0

@@ -46,7 +46,8 @@ def test_changing_test_labels_changes_no_prediction(method, molecules, tmp_path)
 def test_the_saved_model_is_the_best_validation_epochs(tmp_path):
     labels = np.random.default_rng(0).integers(2, size=len(SMILES))
     noise = write_molecules(tmp_path / "noise.csv", labels)
-    (row,) = run("mlp_probe", "gin", noise, epochs=30, set={"lr": 0.01}).itertuples()
+    settings = {"lr": 0.01, "head_start": "random", "least_validation": 1}
+    (row,) = run("mlp_probe", "gin", noise, weights="zinc_edgepred", epochs=30, set=settings).itertuples()
     curve = record_of(row).result.curve["val"]
     assert curve[-1] < max(curve) == curve[row.best_epoch - 1] == pytest.approx(row.val, abs=1e-3)
     assert 100 * roc_auc_score(labels[33:40], predict(saved(row), noise).y[33:40]) == pytest.approx(row.val)
@@ -85,7 +86,10 @@ def test_train_mode_adapts_the_statistics_and_saves_them(molecules):
 def test_regression_is_scored_and_predicted_in_the_labels_units(tmp_path):
     labels = np.array([1000 + 50.5 * ("N" in smiles) for smiles in SMILES])
     table = write_molecules(tmp_path / "numbers.csv", labels)
-    fitted, refused = run(["mlp_probe", "gppt"], "gin", table, epochs=60).itertuples()
+    settings = {"head_start": "random", "least_validation": 1}
+    fitted, refused = run(
+        ["mlp_probe", "gppt"], "gin", table, weights="zinc_edgepred", epochs=60, set=settings
+    ).itertuples()
     errors = predict(saved(fitted), table).y[40:] - labels[40:]
     assert (fitted.metric, refused.status) == ("rmse", "unsupported")
     assert np.sqrt(np.mean(errors**2)) == pytest.approx(fitted.test, rel=1e-3)

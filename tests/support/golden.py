@@ -85,7 +85,8 @@ def cases():
         places = {"gin": "molecules", "graph_transformer": "graphs", "gcn": "nodes", "vit_ti": "images"}
         for backbone, data in places.items():
             suits_level = ("node" if data == "nodes" else "graph") in method.levels
-            if suits_level and not method.missing_sites(BACKBONES[backbone]):
+            suits_inputs = data != "images" or "image" in (method.modalities or ["image"])
+            if suits_level and suits_inputs and not method.missing_sites(BACKBONES[backbone]):
                 settings = LONGER_STEPS if (name, data) in NEARLY_TIED else ()
                 found.append(Case(name, backbone, data, method.needs_objective, settings=settings))
     for name in sorted({*METHODS.names()} - {*prompt_methods()}):
