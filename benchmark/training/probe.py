@@ -16,7 +16,7 @@ from graphprompt_bench.benchmark.core.method import Method
 from graphprompt_bench.benchmark.training.loader import LabelledLoader, SplitLoader
 from graphprompt_bench.benchmark.training.predictor import Predictor
 
-# Scikit-learn's 1 / C. Each fit starts from the one before.
+# Scikit-learn's alpha. Each fit starts from the one before.
 PENALTIES = (1e4, 1e3, 1e2, 10.0, 1.0, 0.1, 0.01)
 PENALTY_WITHOUT_VALIDATION = 10.0
 # A stronger penalty ranks the samples no differently, and leaves every probability near chance.

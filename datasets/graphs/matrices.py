@@ -69,7 +69,9 @@ def read_matrix_market(files: Files, options: DataOptions, labelled: bool) -> Pa
     name = files.only(MATRIX_MARKET)
     with reading(files.source.path / name):
         # Given an open file that it cannot parse, SciPy may end the whole process.
-        count, fields = _adjacency(mmread(io.StringIO(files.text(name).strip() + "\n", newline=None)))
+        count, fields = _adjacency(
+            mmread(io.StringIO(files.text(name).strip() + "\n", newline=None), spmatrix=False)
+        )
         graph = Parsed.of(np.zeros((count, 0)), features="", **fields)
     return replace(graph, ids=np.arange(1, count + 1))
 

@@ -10,7 +10,7 @@ from graphprompt_bench.benchmark.core.data import Task
 from graphprompt_bench.benchmark.core.estimator import Samples
 from graphprompt_bench.methods.common.validation import values_to_try
 
-# Scikit-learn's 1 / C, for rows whose length is about 1. Each fit starts from the one before.
+# Scikit-learn's alpha, for rows whose length is about 1. Each fit starts from the one before.
 PENALTIES = (10.0, 1.0, 0.1, 0.01, 0.001)
 DEFAULT_PENALTY = 0.1
 MOST_ITERATIONS = 300
@@ -70,7 +70,7 @@ def _logistic(features: Any, labels: np.ndarray, penalties: Sequence[float]) -> 
         with warnings.catch_warnings():  # validation judges a fit that stopped early like any other
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", "The number of unique classes")  # as it is with one shot
-            model.set_params(C=1 / penalty).fit(features, labels)
+            model.set_params(alpha=penalty).fit(features, labels)
         if classes == 2:  # scikit-learn gives only the second class's logit
             yield np.pad(model.coef_.T, [(0, 0), (1, 0)]), np.pad(model.intercept_, (1, 0))
         else:

@@ -52,6 +52,10 @@ def test_format_1_records_make_the_tables_that_they_made(name, pack):
     before, now = pd.read_csv(FORMAT_1 / "tables" / name), pd.read_csv(Path("out", name))
     if name == "leaderboard.csv":  # a tuned row no longer states a learning rate that tuning may replace
         before.loc[2, "settings"] = before.settings[2].removesuffix(" lr=0.01")
+    # What release 0.1.0 always did is now a choice, so it is stated.
+    stated = " head_start=random patience=null least_validation=1 choose_from=1"
+    assert now.settings.str.contains(stated).any()
+    now["settings"] = now.settings.str.replace(stated, "")
     pd.testing.assert_frame_equal(now[before.columns], before, check_dtype=False)
 
 

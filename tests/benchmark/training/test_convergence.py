@@ -45,7 +45,7 @@ def awkward_features(seed, count):
 def test_the_probe_is_scikit_learns_logistic_regression(count, penalty):
     features, standardised, signal = awkward_features(1, count)
     labels = signal.argmax(1)
-    expected = LogisticRegression(C=1 / penalty, tol=1e-9, max_iter=5000).fit(standardised, labels)
+    expected = LogisticRegression(alpha=penalty, tol=1e-9, max_iter=5000).fit(standardised, labels)
     logits = torch.tensor(fitted(Task("multiclass", tuple("abc")), features, labels, penalty))
     np.testing.assert_allclose(logits.softmax(1), expected.predict_proba(standardised), atol=5e-3)
 
@@ -57,7 +57,7 @@ def test_each_target_is_fitted_to_the_samples_that_it_labels(kind):
     labels[:90, 1] = np.nan
     outputs = fitted(Task(kind, tuple("abc")), features, labels, 10)
     if kind == "multilabel":
-        model = LogisticRegression(C=0.1, tol=1e-9).fit(standardised[90:], labels[90:, 1])
+        model = LogisticRegression(alpha=10, tol=1e-9).fit(standardised[90:], labels[90:, 1])
         expected = model.decision_function(standardised)
     else:
         expected = Ridge(5).fit(standardised[90:], labels[90:, 1]).predict(standardised)
