@@ -34,6 +34,6 @@ def decode(content: bytes, min_side: int) -> Image.Image:
 def _to_eight_bits(image: Image.Image) -> Image.Image:
     """Pillow's own conversion clips at 255, which turns most 16-bit images white."""
     values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
-    black = min(0, values.min())
-    white = max(1 if image.mode == "F" else 65535, values.max())
+    black = min(0, float(values.min()))
+    white = max(1 if image.mode == "F" else 65535, float(values.max()))
     return Image.fromarray(np.rint((values - black) * (255 / (white - black))).astype(np.uint8))

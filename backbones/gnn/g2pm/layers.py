@@ -45,12 +45,11 @@ class WalkTokeniser(PostNormLayer):
         # With gradients every group's values are kept anyway, and each would get a gradient of all rows.
         is_grouped = table.is_cpu and not parts[-1].requires_grad
         groups = rows.split(WALKS_AT_ONCE) if is_grouped else [rows]
-        tokens = torch.cat(
-            [self._tokens(*(F.embedding(group, own) for own in parts), dropout) for group in groups]
-        )
+        tokens = torch.cat([self._tokens(group, parts, dropout) for group in groups])
         return tokens.unflatten(0, walks.shape[:-1])
 
-    def _tokens(self, x: Tensor, queries: Tensor, keys: Tensor, values: Tensor, dropout: float) -> Tensor:
+    def _tokens(self, walks: Tensor, parts: tuple[Tensor, ...], dropout: float) -> Tensor:
+        x, queries, keys, values = (F.embedding(walks, own) for own in parts)
         # Keys are on the middle axis, since torch's softmax is slow on a last axis this short.
         attention = (keys @ queries.mT).softmax(1)
         return self.after_attention(x, attention.mT @ values, dropout).mean(1)

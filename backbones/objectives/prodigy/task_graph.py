@@ -108,6 +108,7 @@ class TaskGraph(nn.Module):
     def _scores(self, keys: Tensor, queries: Tensor, attributes: tuple[int, int]) -> Tensor:
         """(..., H). The MLP's first layer is applied by parts, which spares repeating the label node's."""
         first, rest = self.score[0], self.score[1:]
+        assert isinstance(first, nn.Linear)
         edge = self.edge(self.gain.new_tensor(attributes)).view(HEADS, -1).relu()
         for_key, for_query, for_edge = first.weight.chunk(3, dim=1)
         hidden = F.linear(keys, for_key / math.sqrt(len(for_key))) + F.linear(queries, for_query)
