@@ -7,8 +7,8 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from graphprompt_bench.benchmark.core.device import seeded
 from graphprompt_bench.benchmark.core.data import Task
+from graphprompt_bench.benchmark.core.device import seeded
 from graphprompt_bench.benchmark.core.graphs import GraphBatch
 from graphprompt_bench.benchmark.core.input_kind import Apply
 from graphprompt_bench.benchmark.core.losses import task_loss
