@@ -9,7 +9,7 @@ import torch
 
 from graphprompt_bench.benchmark.core.console import log
 from graphprompt_bench.benchmark.core.device import describe_machine
-from graphprompt_bench.benchmark.core.errors import BenchmarkError, first_line
+from graphprompt_bench.benchmark.core.errors import BenchmarkError, MismatchError, first_line
 from graphprompt_bench.benchmark.core.overrides import describe
 from graphprompt_bench.benchmark.core.storage import value_digest
 from graphprompt_bench.benchmark.records.record import RunResult, method_label
@@ -35,6 +35,8 @@ def attempt(
     try:
         finished = execute(runs, device, observer, unfinished_path(folder, runs))
         return [Outcome(result, machine, model) for result, model in finished]
+    except MismatchError as error:  # one that shows only once the method is set up
+        return [Outcome(RunResult(status="unsupported", error=str(error)), machine) for _ in runs]
     except (Exception, SystemExit) as error:
         if debug:
             raise

@@ -172,3 +172,9 @@ def test_a_backbone_and_an_objective_that_do_not_fit_are_refused(name, objective
 def test_an_edge_attack_is_refused(backbone):
     with pytest.raises(BenchmarkError, match="no gradient for an edge attack"):
         edge_attack(build("linear", backbone, CLASSES), graphs(9), 0.5)
+
+
+def test_a_method_that_reads_out_neighbours_is_unsupported_and_not_a_failure():
+    runs = run(["graphprompt", "linear"], "g2pm", communities(), weights="random", epochs=1)
+    assert runs.status.tolist() == ["unsupported", "ok"]
+    assert "an embedding of each node" in runs.error[0]

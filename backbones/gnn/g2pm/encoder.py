@@ -100,7 +100,7 @@ class WalkTransformer(Backbone):
     def encode_nodes(self, inputs: Any, prompt: Prompt = NO_PROMPT) -> tuple[Tensor, GraphBatch]:
         raise MismatchError(
             f"This needs an embedding of each node, and g2pm has none: {self.refusals['readout']}. "
-            "Pre-train it with the objective g2pm."
+            "It takes the objective g2pm, and feature prompts such as gpf."
         )
 
     def visits(self, batch: GraphBatch, walks: Walks) -> tuple[Tensor, Tensor]:
