@@ -44,6 +44,9 @@ def _contrastive(domain: str, **blobs: str) -> dict[str, Weights]:
 
 
 GIN = {
+    "zinc_descriptors": Weights(
+        BUNDLED / "gin_zinc_descriptors.safetensors", "ZINC-250k", "descriptors", "molecule"
+    ),
     "zinc_edgepred": Weights(BUNDLED / "gin_zinc_edgepred.safetensors", "ZINC-250k", "edge_pred", "molecule"),
     **_by_hu(
         "chem",

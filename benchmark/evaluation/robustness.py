@@ -68,7 +68,7 @@ def feature_noise(batch: GraphBatch, rate: float) -> GraphBatch:
 
 def edge_attack(method: Method, batch: GraphBatch, budget: float) -> GraphBatch:
     """Flips up to a fraction `budget` of each graph's edges, chosen by gradient to change the predictions."""
-    clean_outputs = method(batch)
+    clean_outputs = method(batch).detach()
     targets = _pseudo_labels(method.task, clean_outputs)
     scale = _logit_scale(method.task, clean_outputs)
     edges, _ = undirected(batch)

@@ -162,7 +162,7 @@ def test_it_is_its_backbones_default_and_a_prompt_on_it_saves_and_predicts(tmp_p
 
 @pytest.mark.parametrize(
     ("name", "objective", "reason"),
-    [("gcn", "g2pm", "only the backbone g2pm reads"), ("g2pm", "dgi", "with the objective g2pm")],
+    [("gcn", "g2pm", "only the backbone g2pm reads"), ("g2pm", "dgi", "takes the objective g2pm")],
 )
 def test_a_backbone_and_an_objective_that_do_not_fit_are_refused(name, objective, reason, tmp_path):
     with pytest.raises(BenchmarkError, match=reason):
