@@ -8,7 +8,6 @@ transposed: true
 columns:
   GIN: {dataset: bace, backbone: gin}
   FAGCN: {dataset: bace, backbone: fagcn}
-  Graph transformer: {dataset: bace, backbone: graph_transformer}
   Graphormer: {dataset: bace, backbone: graphormer}
   SAT: {dataset: bace, backbone: sat}
 rows:
