@@ -30,4 +30,6 @@ def test_the_wheel_is_whole_and_leaves_hugging_faces_datasets_alone(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", USE_THE_WHEEL, site], cwd=tmp_path, capture_output=True, text=True
     )
-    assert done.stdout.split() == ["huggingface", "True", "zinc_edgepred", "66.56", "ok", "ok"], done.stderr
+    assert done.stdout.split() == ["huggingface", "True", "zinc_descriptors", "66.56", "ok", "ok"], (
+        done.stderr
+    )

@@ -35,10 +35,19 @@ def test_edge_prediction_teaches_which_atoms_are_bonded(cli, molecules, tmp_path
     assert "holds gcn weights" in cli("--method linear --backbone graphsage --weights mine.safetensors")[2]
 
 
-def test_the_bundled_gin_is_small_and_trained(tmp_path):
+def test_the_edge_prediction_gin_is_small_and_trained(tmp_path):
     gin = create_backbone("gin", "zinc_edgepred")
     assert gin.weights.source.stat().st_size < 4_000_000
     assert edge_ranking(gin, tmp_path) > 0.95
+
+
+def test_the_default_gin_is_small_and_predicts_solubility_better_than_random_weights(real_data):
+    assert create_backbone("gin").weights.source.stat().st_size < 4_000_000
+    default, untrained = (
+        run("linear", "gin", "esol", weights=weights, seeds=[0], epochs=1, data_root=real_data).val[0]
+        for weights in (None, "random")
+    )
+    assert default < 0.9 * untrained
 
 
 def test_negative_pairs_are_unbonded_atoms_of_one_molecule(tmp_path):
