@@ -180,7 +180,10 @@ def _last_predictions(data):
 
 
 def _own_pretraining(case):
-    return f"pretrain:{case.objective}", BARELY_TRAINED if case.data == "molecules" else SMALL_ENCODER
+    settings = BARELY_TRAINED if case.data == "molecules" else SMALL_ENCODER
+    if case.objective == "gft":  # after Adam's steps, rounding would decide which code is nearest
+        settings = settings | BARELY_TRAINED
+    return f"pretrain:{case.objective}", settings
 
 
 def _fit(case, data):
@@ -196,6 +199,8 @@ def _run(case, data, settings):
     if case.objective:
         weights, pretraining = _own_pretraining(case)
         settings |= pretraining
+    if case.method == "gppt":
+        settings["clusters"] = 7
     if case.method == "relief":
         settings["most_steps"] = 3
     # Adam's first steps turn the rounding in a vanishing gradient into whole steps.

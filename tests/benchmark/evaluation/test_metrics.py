@@ -66,9 +66,9 @@ def test_one_targets_unit_decides_no_summary():
     def row_with(scale):
         table = pd.DataFrame({"smiles": SMILES, "split": PARTS, "a": [len(smiles) / 7 for smiles in SMILES]})
         table.assign(b=scale * np.sin(np.arange(48))).to_csv("two.csv", index=False)
-        return (
-            run("linear", "gin", "two.csv", epochs=2, set="label_columns=a,b").filter(regex="^test").iloc[0]
-        )
+        # At a fitted head the gradient is only rounding, which Adam would turn into whole steps.
+        settings = ["label_columns=a,b", "head_start=random"]
+        return run("linear", "gin", "two.csv", epochs=2, set=settings).filter(regex="^test").iloc[0]
 
     pd.testing.assert_series_equal(row_with(1), row_with(1000), rtol=1e-3)
 

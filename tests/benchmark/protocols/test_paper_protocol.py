@@ -21,7 +21,7 @@ OUT = Path("results/local")
 def test_all_three_scores_are_recorded_and_each_source_shows_its_own(tmp_path):
     noise = write_molecules(tmp_path / "noise.csv", [index // 3 % 2 for index in range(48)])
     gpf, vgp, full = run(
-        ["gpf", "vgp_released", "full"], "gin", noise, protocol="paper", epochs=6
+        ["gpf", "vgp_released", "full"], "gin", noise, weights="zinc_edgepred", protocol="paper", epochs=6
     ).itertuples()
     for row in (gpf, vgp, full):
         curve = record_of(row).result.curve["test"]

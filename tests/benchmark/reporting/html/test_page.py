@@ -53,7 +53,7 @@ def test_published_numbers_stay_apart_and_stand_in_weights_are_named(add_runs, t
     assert measured.startswith('class="measured"') and published.startswith('class="published"')
     assert ">61.25" in measured and ">61.25" not in published
     assert ">69.57" in published and ">69.57" not in measured
-    assert "these runs use zinc_edgepred. The suite names supervised_edgepred" in measured
+    assert "these runs use zinc_descriptors. The suite names supervised_edgepred" in measured
 
 
 def test_a_best_on_test_score_is_labelled_wherever_it_is_shown(add_runs, tmp_path):
