@@ -11,7 +11,6 @@ seeds:
 - 4
 set:
   redraw_shots: true
-  feature_width: 128
   epochs: 50
 columns:
   random:
@@ -65,9 +64,32 @@ columns:
   multigprompt:
     dataset: cora
     objective: multigprompt
+  graphacl:
+    dataset: cora
+    objective: graphacl
+  dssl:
+    dataset: cora
+    objective: dssl
+  psp:
+    dataset: cora
+    objective: psp
+  gft:
+    dataset: cora
+    objective: gft
+  prodigy:
+    dataset: cora
+    objective: prodigy
   supervised:
     dataset: cora
     objective: supervised
+  random walk transformer:
+    dataset: cora
+    backbone: g2pm
+    weights: random
+  g2pm:
+    dataset: cora
+    backbone: g2pm
+    objective: g2pm
 rows:
 - label: Linear
   method: linear

@@ -10,17 +10,29 @@ seeds:
 - 4
 set:
   redraw_shots: true
-  feature_width: 128
   epochs: 50
-  noise_rate: 0.8
-  attack_budget: 0.2
 columns:
-  From GRACE:
+  Evasion, from GRACE:
     dataset: cora
     objective: grace
-  From random weights:
+    set:
+      noise_rate: 0.8
+      attack_budget: 0.2
+  Evasion, from random weights:
     dataset: cora
     weights: random
+    set:
+      noise_rate: 0.8
+      attack_budget: 0.2
+  Poisoning, 0%:
+    dataset: metattack:cora_0
+    weights: pretrain:grace@metattack:cora_0
+  Poisoning, 10%:
+    dataset: metattack:cora_10
+    weights: pretrain:grace@metattack:cora_0
+  Poisoning, 20%:
+    dataset: metattack:cora_20
+    weights: pretrain:grace@metattack:cora_0
 rows:
 - label: Linear
   method: linear
@@ -30,3 +42,19 @@ rows:
   method: gpf
 - label: EdgePrompt+
   method: edgeprompt_plus
+- label: GPromptShield
+  method: gpromptshield
+- label: GPromptShield with pseudo-labels
+  method: gpromptshield
+  set:
+    pseudo_labels: 80
+- label: MLP
+  method: mlp
+- label: SGC
+  method: sgc
+- label: Label propagation
+  method: label_propagation
+- label: From scratch
+  method: scratch
+- label: LoRA
+  method: lora
